@@ -1,0 +1,3 @@
+from releve.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The API without its transport: store, admission, patches and watches."""

@@ -1,0 +1,63 @@
+"""JSON messages that carry descriptors, over a Unix stream socket. The three processes talk through these."""
+
+import json
+import os
+import socket
+import struct
+import threading
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+Message = dict[str, Any]
+
+MAX_DESCRIPTORS = 250  # the kernel passes at most 253 at once
+_HEADER = struct.Struct("!IB")  # the length of the JSON, and how many descriptors come with it
+
+
+class Channel:
+    """One end of a blocking socket. Any thread may send; one thread, or one event loop's reader, receives."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self._sending = threading.Lock()
+        self._bytes = bytearray()
+        self._descriptors: deque[int] = deque()
+
+    def send(self, message: Message, descriptors: Sequence[int] = ()) -> None:
+        """The peer gets copies of the descriptors; ours stay open."""
+        body = json.dumps(message).encode()
+        frame = _HEADER.pack(len(body), len(descriptors)) + body
+        with self._sending:
+            sent = socket.send_fds(self.socket, [frame], descriptors) if descriptors else 0
+            if sent < len(frame):
+                self.socket.sendall(frame[sent:])
+
+    def receive(self) -> list[tuple[Message, list[int]]]:
+        """Read once, and return the messages that this completes. Raises EOFError when the peer has gone."""
+        try:
+            data, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, MAX_DESCRIPTORS)
+        except ConnectionResetError:
+            raise EOFError from None
+        if not data:
+            raise EOFError
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        self._bytes += data
+        self._descriptors += descriptors
+
+        messages = []
+        while len(self._bytes) >= _HEADER.size:
+            length, count = _HEADER.unpack_from(self._bytes)
+            end = _HEADER.size + length
+            if len(self._bytes) < end:
+                break
+            message = json.loads(self._bytes[_HEADER.size : end])
+            messages.append((message, [self._descriptors.popleft() for _ in range(count)]))
+            del self._bytes[:end]
+        return messages
+
+    def close(self) -> None:
+        self.socket.close()
+        while self._descriptors:
+            os.close(self._descriptors.pop())

@@ -1,0 +1,54 @@
+"""The `releve` command. A subcommand's module is imported only when it is called, so that starting stays quick."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from releve.failure import Failure
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+COMMANDS = {
+    "demo": "Watch a rollout lose requests, then lose none.",
+    "drill": "Roll manifests under load and explain every lost request.",
+    "check": "Find what will break a rollout or a drain.",
+    "plan": "Predict a rollout, wave by wave.",
+    "deploy": "Apply, watch, fail early and roll back.",
+    "up": "Start a cluster on this machine.",
+    "down": "Stop the cluster.",
+    "status": "Show what runs, and where to reach it.",
+    "doctor": "Try what this machine can enforce.",
+    "image": "Load, list and remove local images.",
+    "backup": "Save the cluster's objects and volumes in one file.",
+    "restore": "Bring a backup back.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"releve.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(COMMANDS.items())
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except Failure as failure:
+            from releve.cli.output import plain
+
+            click.echo(f"releve: {plain(str(failure))}", err=True)
+            sys.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="releve", prog_name="releve")
+def main() -> None:
+    """Kubernetes' Deployment machinery on one machine, and a drill for your rollouts."""

@@ -1,0 +1,1 @@
+"""Any cluster's API, over HTTP."""

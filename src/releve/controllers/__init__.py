@@ -1,0 +1,1 @@
+"""One module for each controller: a pure decision in a thin shell."""

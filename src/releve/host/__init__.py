@@ -1,0 +1,1 @@
+"""What pods need from this machine: the keeper, runc, images, volumes and the network."""

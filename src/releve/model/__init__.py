@@ -1,0 +1,1 @@
+"""What Kubernetes objects are: schema, defaults, validation, quantities, selectors and manifests."""

@@ -1,0 +1,57 @@
+"""Reading and copying any object."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple, TypeVar, cast
+
+import msgspec
+
+from releve.model.types.meta import Condition, Fields, OwnerReference, Resource
+
+T = TypeVar("T")
+
+Clock = Callable[[], float]  # the wall clock, for stored stamps only: waits use the event loop's monotonic time
+
+
+class Key(NamedTuple):
+    namespace: str  # empty for a kind that has none
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def key_of(obj: Resource) -> Key:
+    return Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+def clone(value: T) -> T:
+    """A deep copy of JSON data."""
+    return cast(T, msgspec.json.decode(msgspec.json.encode(value)))
+
+
+def is_terminating(obj: Resource) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def controller_of(obj: Resource) -> OwnerReference | None:
+    return next((owner for owner in obj["metadata"].get("ownerReferences", ()) if owner.get("controller")), None)
+
+
+def condition(obj: Fields, name: str) -> Condition:
+    """One of the object's status conditions, or an empty one."""
+    for each in obj.get("status", {}).get("conditions") or ():
+        if each["type"] == name:
+            return cast(Condition, each)
+    return {}
+
+
+def timestamp(moment: float) -> str:
+    """A moment as Kubernetes stores it, cut to whole seconds."""
+    return datetime.fromtimestamp(int(moment), UTC).isoformat().replace("+00:00", "Z")
+
+
+@lru_cache(maxsize=4096)
+def moment_of(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()

@@ -1,0 +1,1 @@
+"""Pod life, probes and routing, over three protocols: Runtime, Prober and Router."""

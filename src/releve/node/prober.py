@@ -1,0 +1,23 @@
+"""What asks a pod, over the network, how it is."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from releve.node.runtime import Address
+
+
+@dataclass(frozen=True)
+class HttpGet:
+    path: str = "/"
+    scheme: str = "HTTP"
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+class Prober(Protocol):
+    """Each returns None for a pass, or why it failed. The caller sets the time limit, by cancelling."""
+
+    async def http(self, address: Address, request: HttpGet) -> str | None: ...
+
+    async def tcp(self, address: Address) -> str | None: ...
+
+    async def grpc(self, address: Address, service: str) -> str | None: ...

@@ -1,0 +1,57 @@
+"""What carries a Service's traffic, and the routes that it is given. The proxy reads these same classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+Routing = Literal["safe", "kubernetes"]
+
+
+@dataclass(frozen=True)
+class Backend:
+    pod: str  # its UID; the address, for an endpoint that is no pod
+    host: str
+    port: int
+    last_resort: bool = False  # terminating but serving: used only if no other backend will do
+
+
+@dataclass(frozen=True)
+class PortRoute:
+    port: int
+    protocol: Literal["TCP", "UDP"] = "TCP"
+    per_request: bool = False  # HTTP/1.1, balanced request by request; otherwise relayed by connection
+    fail_over: bool = False  # when a backend refuses the connection, try another
+    sticky_seconds: int = 0  # ClientIP session affinity
+    published: tuple[int, ...] = ()  # host ports: the node port, and a LoadBalancer's own
+    backends: tuple[Backend, ...] = ()
+
+
+@dataclass(frozen=True)
+class Route:
+    """One Service."""
+
+    cluster_ip: str = ""  # empty for a headless or an ExternalName Service
+    ports: tuple[PortRoute, ...] = ()
+    # DNS records, by full lower-case name with no final dot.
+    addresses: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    locations: Mapping[str, tuple[tuple[str, int], ...]] = field(default_factory=dict)  # SRV: target and port
+
+
+class Router(Protocol):
+    """Routes outlive the control process. A Service is named `namespace/name`."""
+
+    @property
+    def publish_address(self) -> str: ...
+
+    async def services(self) -> Sequence[str]:
+        """The Services that have a route."""
+
+    async def program(self, service: str, route: Route | None) -> Mapping[int, str]:
+        """Returns once nothing new goes to a backend that was left out, with why any host port is not published."""
+
+    async def settle(self, pod: str) -> None:
+        """Wait for what is in flight to the pod at this moment: requests, and relayed connections.
+
+        Long-lived streams (upgrades, server-sent events) are not waited for. The caller sets the time limit.
+        """

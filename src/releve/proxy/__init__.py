@@ -1,0 +1,1 @@
+"""The process that carries Service traffic and answers DNS."""

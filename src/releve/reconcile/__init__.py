@@ -1,0 +1,1 @@
+"""What controllers and the node share: the Api protocol, work queues, ownership and events."""
