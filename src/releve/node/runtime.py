@@ -25,6 +25,7 @@ class Machine:
     address: str
     nameserver: str  # empty where pods have no cluster DNS
     lacks: Mapping[str, str] = field(default_factory=dict)  # why "cpu", "memory" or "isolation" is not enforced
+    storage: int = 100 << 30  # bytes of disk, which requests for ephemeral storage are counted against
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,35 @@
+"""How the node is asked to behave, and the evidence that it gives of what it did."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from releve.node.router import Routing
+
+What = Literal[
+    "started", "ready", "unready", "deleted", "preStop", "signalled", "killed", "exited", "routed", "unrouted"
+]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A step in a pod's life, timed exactly, where events and statuses keep whole seconds only."""
+
+    time: float  # wall clock
+    pod: str  # its UID
+    pod_name: str
+    container: str  # empty for what happens to the whole pod: ready, unready, deleted, routed, unrouted
+    what: What
+    detail: str = ""  # deleted: the grace period; signalled: the signal; exited: the code; (un)routed: the Service
+
+
+def ignore(moment: Moment) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class NodeSettings:
+    routing: Routing = "safe"
+    routing_lag: float = 1.0  # seconds between a change of endpoints and its effect, under `kubernetes` routing
+    memory: int | None = None  # bytes that one node's pods may use before some are evicted
+    note: Callable[[Moment], None] = ignore
