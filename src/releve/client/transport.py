@@ -1,0 +1,115 @@
+"""HTTP to a cluster's API: signing in, waiting when told to, and turning what goes wrong into our errors."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import msgspec
+
+from releve.client.credentials import Credentials
+from releve.client.kubeconfig import Target
+from releve.failure import Failure
+from releve.model.errors import ApiError
+
+Query = Mapping[str, str | int | None]  # None and "" are left out
+
+ANSWER_SECONDS = 60
+_CONNECT_SECONDS = 10
+_ATTEMPTS = 5
+_LONGEST_PAUSE = 10
+
+
+class Unreachable(Failure):
+    """The cluster gave no answer. A write may or may not have been made."""
+
+
+class Transport:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._credentials = Credentials(target)
+        self._proxy = target.cluster.proxy_url or _proxy_from_environment(target.server)
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers={"User-Agent": "releve"})
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, path: str, query: Query, body: bytes | None, content_type: str, patience: float | None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response, whose body may stay silent for `patience` seconds."""
+        try:
+            async with await self._send(method, path, query, body, content_type, patience) as response:
+                if response.status >= 300:
+                    raise _refusal(response, await response.read())
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            why = getattr(error, "os_error", None) or str(error) or "it did not answer in time"
+            where = f'{self._target.server} (context "{self._target.context}")'
+            raise Unreachable(f"cannot reach the cluster at {where}: {why}") from error
+
+    async def _send(
+        self, method: str, path: str, query: Query, body: bytes | None, content_type: str, patience: float | None
+    ) -> aiohttp.ClientResponse:
+        for attempt in range(1, _ATTEMPTS + 1):
+            credential = await self._credentials.current()
+            response = await self._session.request(
+                method,
+                self._target.server + path,
+                params={name: value for name, value in query.items() if value is not None and value != ""},
+                data=body,
+                headers=[*credential.headers, ("Accept", "application/json, */*"), ("Content-Type", content_type)],
+                ssl=credential.tls,
+                server_hostname=self._target.cluster.tls_server_name or None,
+                proxy=self._proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=patience),
+            )
+            pause = response.headers.get("Retry-After", "")
+            if response.status == 401 and attempt == 1:
+                self._credentials.refused(credential)
+                response.close()
+            elif response.status == 429 and pause.isdigit() and attempt < _ATTEMPTS and not path.endswith("/eviction"):
+                response.close()
+                await asyncio.sleep(min(int(pause), _LONGEST_PAUSE))
+            else:
+                break
+        if response.status == 401:
+            response.close()
+            raise Failure(
+                f'{self._target.server} refuses the credential of context "{self._target.context}": sign in again'
+            )
+        return response
+
+
+async def lines_of(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """Whole lines of any length, as they come: aiohttp's own reader refuses long ones."""
+    rest = b""
+    async for chunk in response.content.iter_any():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line
+    if rest:
+        yield rest
+
+
+def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
+    try:
+        status = msgspec.json.decode(body, type=dict)
+    except msgspec.DecodeError:
+        status = {}
+    if status.get("kind") == "Status":
+        return ApiError.from_status({"code": response.status} | status)
+    text = body.decode(errors="replace").strip()[:200]
+    return ApiError(response.status, "", f"{response.url.path} answered {response.status}: {text}")
+
+
+def _proxy_from_environment(server: str) -> str | None:
+    address = urlsplit(server)
+    host = address.hostname or ""
+    if host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host):
+        return None
+    return getproxies().get(address.scheme)
