@@ -1,6 +1,7 @@
 """The kinds that the API serves. A kind is a row here, not a set of handlers."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic
 
 from releve.model.types.cluster import Event, LimitRange, Namespace, Node, ResourceQuota
@@ -54,9 +55,59 @@ EVENT = Kind[Event]("v1", "Event", "events", ("ev",))
 NAMESPACE = Kind[Namespace]("v1", "Namespace", "namespaces", ("ns",), _STATUS, namespaced=False)
 NODE = Kind[Node]("v1", "Node", "nodes", ("no",), _STATUS, namespaced=False)
 
+_stored = partial(Kind[Any], acted_on=False)
+_stored_cluster_wide = partial(_stored, namespaced=False)
+_NETWORKING, _RBAC, _STORAGE = "networking.k8s.io/v1", "rbac.authorization.k8s.io/v1", "storage.k8s.io/v1"
+_ADMISSION, _EXTENDING = "admissionregistration.k8s.io/v1", ("api-extensions",)
+
+# Kinds that manifests carry or that clients ask for. They are kept and served, and nothing acts on them.
+_STORED_ONLY = (
+    _stored("v1", "ReplicationController", "replicationcontrollers", ("rc",), _STATUS, _ALL),
+    _stored("v1", "PodTemplate", "podtemplates"),
+    _stored("apps/v1", "StatefulSet", "statefulsets", ("sts",), _SCALABLE, _ALL),
+    _stored("apps/v1", "DaemonSet", "daemonsets", ("ds",), _STATUS, _ALL),
+    _stored("apps/v1", "ControllerRevision", "controllerrevisions"),
+    _stored("batch/v1", "Job", "jobs", (), _STATUS, _ALL),
+    _stored("batch/v1", "CronJob", "cronjobs", ("cj",), _STATUS, _ALL),
+    _stored("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", ("hpa",), _STATUS, _ALL),
+    _stored("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", ("hpa",), _STATUS, _ALL),
+    _stored("coordination.k8s.io/v1", "Lease", "leases"),
+    _stored(_NETWORKING, "Ingress", "ingresses", ("ing",), _STATUS),
+    _stored(_NETWORKING, "NetworkPolicy", "networkpolicies", ("netpol",)),
+    _stored(_RBAC, "Role", "roles"),
+    _stored(_RBAC, "RoleBinding", "rolebindings"),
+    _stored_cluster_wide(_RBAC, "ClusterRole", "clusterroles"),
+    _stored_cluster_wide(_RBAC, "ClusterRoleBinding", "clusterrolebindings"),
+    _stored_cluster_wide(_NETWORKING, "IngressClass", "ingressclasses"),
+    _stored_cluster_wide("v1", "PersistentVolume", "persistentvolumes", ("pv",), _STATUS),
+    _stored_cluster_wide(_STORAGE, "StorageClass", "storageclasses", ("sc",)),
+    _stored_cluster_wide(_STORAGE, "CSIDriver", "csidrivers"),
+    _stored_cluster_wide("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", ("pc",)),
+    _stored_cluster_wide("node.k8s.io/v1", "RuntimeClass", "runtimeclasses"),
+    _stored_cluster_wide("apiregistration.k8s.io/v1", "APIService", "apiservices", (), _STATUS, _EXTENDING),
+    _stored_cluster_wide(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "customresourcedefinitions",
+        ("crd", "crds"),
+        _STATUS,
+        _EXTENDING,
+    ),
+    *(
+        _stored_cluster_wide(_ADMISSION, name, plural, categories=_EXTENDING)
+        for name, plural in (
+            ("MutatingWebhookConfiguration", "mutatingwebhookconfigurations"),
+            ("ValidatingWebhookConfiguration", "validatingwebhookconfigurations"),
+            ("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
+            ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+        )
+    ),
+)
+
 KINDS: tuple[Kind[Any], ...] = (
     *(POD, SERVICE, DEPLOYMENT, REPLICA_SET, BUDGET, ENDPOINT_SLICE, ENDPOINTS, CONFIG_MAP, SECRET, SERVICE_ACCOUNT),
     *(CLAIM, QUOTA, LIMIT_RANGE, EVENT, NAMESPACE, NODE),
+    *_STORED_ONLY,
 )
 
 _BY_TYPE = {(kind.api_version, kind.name): kind for kind in KINDS}

@@ -1,0 +1,114 @@
+"""What follows from a pod's spec and status."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from releve.model import quantity
+from releve.model.types.meta import Fields
+from releve.model.types.pod import Container, Pod, PodSpec
+
+Amounts = dict[str, Fraction]
+
+
+def is_ready(pod: Pod) -> bool:
+    for each in pod.get("status", {}).get("conditions", ()):
+        if each["type"] == "Ready":
+            return each["status"] == "True"
+    return False
+
+
+def is_finished(pod: Pod) -> bool:
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def is_active(pod: Pod) -> bool:
+    return "deletionTimestamp" not in pod["metadata"] and not is_finished(pod)
+
+
+def all_containers(spec: PodSpec) -> list[Container]:
+    """Init containers, then the main ones: the order in which they start."""
+    return [*spec.get("initContainers", ()), *(spec.get("containers") or ())]
+
+
+def is_sidecar(container: Container) -> bool:
+    """Whether an init container keeps running beside the main ones."""
+    return container.get("restartPolicy") == "Always"
+
+
+def serving_containers(spec: PodSpec) -> list[Container]:
+    """The main containers, then the sidecars: where a Service looks for a named port."""
+    return [*(spec.get("containers") or ()), *filter(is_sidecar, spec.get("initContainers", ()))]
+
+
+def requests(spec: PodSpec) -> Amounts:
+    return _plus(_peak(spec, "requests"), spec.get("overhead", {}))
+
+
+def limits(spec: PodSpec) -> Amounts:
+    peak = _peak(spec, "limits")
+    return _plus(peak, {name: amount for name, amount in spec.get("overhead", {}).items() if name in peak})
+
+
+def _peak(spec: PodSpec, which: Literal["requests", "limits"]) -> Amounts:
+    """The most that is needed at once: by an init container and the sidecars before it, or by all that stay."""
+    staying: Amounts = {}
+    peaks = []
+    for container in spec.get("initContainers", ()):
+        peaks.append(_plus(staying, container.get("resources", {}).get(which, {})))
+        if is_sidecar(container):
+            staying = peaks[-1]
+    for container in spec.get("containers") or ():
+        staying = _plus(staying, container.get("resources", {}).get(which, {}))
+    for peak in peaks:
+        staying = staying | {name: amount for name, amount in peak.items() if amount > staying.get(name, -1)}
+    return staying | _plus({}, spec.get("resources", {}).get(which, {}))
+
+
+def _plus(amounts: Amounts, more: dict[str, str]) -> Amounts:
+    return amounts | {name: amounts.get(name, 0) + quantity.parse(text) for name, text in more.items()}
+
+
+def qos_class(spec: PodSpec) -> str:
+    of_pod = spec.get("resources")
+    stated = [
+        (quantity.parse(each.get("requests", {}).get(name, "0")), quantity.parse(each.get("limits", {}).get(name, "0")))
+        for each in ([of_pod] if of_pod else [container.get("resources", {}) for container in all_containers(spec)])
+        for name in ("cpu", "memory")
+    ]
+    if not any(request or limit for request, limit in stated):
+        return "BestEffort"
+    return "Guaranteed" if all(limit and request == limit for request, limit in stated) else "Burstable"
+
+
+def port_number(containers: Iterable[Container], port: int | str) -> int | None:
+    """The number that a probe's or a Service's port stands for, or None for a name that no container declares."""
+    if isinstance(port, int):
+        return port
+    declared = (each for container in containers for each in container.get("ports", ()))
+    return next((each["containerPort"] for each in declared if each.get("name") == port), None)
+
+
+class ConfigReference(NamedTuple):
+    kind: Literal["ConfigMap", "Secret"]
+    name: str
+
+
+def config_references(spec: PodSpec) -> list[ConfigReference]:
+    """The ConfigMaps and Secrets that the containers read, as variables or as files, sorted and without repeats."""
+    found = {
+        ConfigReference("Secret" if key.startswith("secret") else "ConfigMap", name)
+        for source in _config_sources(spec)
+        for key in ("configMap", "configMapRef", "configMapKeyRef", "secret", "secretRef", "secretKeyRef")
+        if key in source and (name := source[key].get("name") or source[key].get("secretName"))
+    }
+    return sorted(found)
+
+
+def _config_sources(spec: PodSpec) -> Iterator[Fields]:
+    for container in all_containers(spec):
+        yield from container.get("envFrom", ())
+        yield from (variable["valueFrom"] for variable in container.get("env", ()) if "valueFrom" in variable)
+    for volume in spec.get("volumes", ()):
+        yield volume
+        yield from volume.get("projected", {}).get("sources") or ()
