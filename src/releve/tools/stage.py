@@ -1,0 +1,95 @@
+"""What manifests take for granted, and an empty cluster lacks. Each function also says, in sentences, what it supplies."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+from releve.model.selectors import meets
+from releve.model.types.meta import Fields, Json, Labels, Requirement
+
+BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+
+
+def missing_namespaces(
+    objects: Sequence[Fields], present: Collection[str] = BUILT_IN_NAMESPACES
+) -> tuple[list[Json], list[str]]:
+    """The Namespaces that the objects name and do not define."""
+    defined = {obj["metadata"].get("name") for obj in objects if obj["kind"] == "Namespace"}
+    named = dict.fromkeys(obj["metadata"].get("namespace") for obj in objects)
+    missing = [name for name in named if name and name not in defined and name not in present]
+    namespaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in missing]
+    return namespaces, [f"Namespace {name} is not in the manifests: an empty one is supplied." for name in missing]
+
+
+def missing_node_labels(objects: Sequence[Fields], nodes: Sequence[Fields]) -> tuple[dict[str, Labels], list[str]]:
+    """The labels to set, by node name, so that the (valid) objects' pods have somewhere to go.
+
+    Every node suits every workload, unless workloads contradict each other: then the nodes take turns.
+    """
+    specs = [spec for obj in objects if (spec := pod_spec_of(obj))]
+    demands = [demand for spec in specs if (demand := _demands(spec))]
+    topology_keys = sorted({key for spec in specs for key in _topology_keys(spec)})
+    added: dict[str, Labels] = {}
+    for index, node in enumerate(nodes):
+        name, before = node["metadata"]["name"], node["metadata"].get("labels", {})
+        turn = index % len(demands) if demands else 0
+        after = dict.fromkeys(topology_keys, name) | _suiting(before, demands[turn:] + demands[:turn], index)
+        if changed := {key: value for key, value in after.items() if before.get(key) != value}:
+            added[name] = changed
+    pairs = sorted({f"{key}={value}" for labels in added.values() for key, value in labels.items()})
+    return added, [f"Nodes are given the labels that the pods ask for: {', '.join(pairs)}."] if pairs else []
+
+
+def pod_spec_of(obj: Fields) -> Json:
+    """The pod spec of a Pod or of a workload's template; empty for anything else."""
+    holder = obj if obj["kind"] == "Pod" else _at(obj, "spec", "template")
+    return _at(holder, "spec")
+
+
+def _at(obj: Fields, *path: str) -> Json:
+    for name in path:
+        inner = obj.get(name)
+        obj = inner if isinstance(inner, dict) else {}
+    return dict(obj)
+
+
+def _demands(spec: Json) -> list[Requirement]:
+    demands = [Requirement(key=key, operator="In", values=[value]) for key, value in _at(spec, "nodeSelector").items()]
+    required = _at(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+    for term in (required.get("nodeSelectorTerms") or [])[:1]:  # terms are alternatives
+        demands += term.get("matchExpressions") or []
+    return demands
+
+
+def _topology_keys(spec: Json) -> Iterator[str]:
+    for constraint in spec.get("topologySpreadConstraints") or ():
+        if constraint.get("whenUnsatisfiable") == "DoNotSchedule":
+            yield constraint["topologyKey"]
+    for term in _at(spec, "affinity", "podAffinity").get("requiredDuringSchedulingIgnoredDuringExecution") or ():
+        yield term["topologyKey"]
+
+
+def _suiting(labels: Labels, demands: Sequence[Sequence[Requirement]], index: int) -> Labels:
+    """The labels of the node at `index`, changed to suit as many workloads as can be, the first ones first."""
+    promised: list[Requirement] = []
+    for demand in demands:
+        trial = dict(labels)
+        for requirement in demand:
+            if not meets(requirement, trial) and (value := _value_for(requirement, index)) is not None:
+                trial[requirement["key"]] = value
+        if all(meets(requirement, trial) for requirement in (*promised, *demand)):
+            labels = trial
+            promised += demand
+    return labels
+
+
+def _value_for(requirement: Requirement, index: int) -> str | None:
+    values = requirement.get("values") or []
+    match requirement["operator"]:
+        case "In" if values:
+            return values[index % len(values)]
+        case "Exists":
+            return "true"
+        case "Gt" | "Lt" if values:
+            with suppress(ValueError):
+                return str(int(values[0]) + (1 if requirement["operator"] == "Gt" else -1))
+    return None
