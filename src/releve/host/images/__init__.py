@@ -1,0 +1,1 @@
+"""Container images: pulled or loaded, verified, and unpacked into shared layers."""

@@ -1,0 +1,130 @@
+"""Probes over the network, from sockets that belong to the cluster's."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import cache
+from urllib.parse import quote, urljoin, urlsplit
+
+import httptools
+
+from releve.node.prober import HttpGet
+from releve.node.runtime import Address
+
+MOST_REDIRECTS = 10
+MOST_BODY, MOST_HEAD = 10 << 10, 64 << 10
+DEFAULT_HEADERS = {"User-Agent": "kube-probe/1.34", "Accept": "*/*"}
+
+
+class _Answer:
+    """What httptools tells us of a response."""
+
+    def __init__(self) -> None:
+        self.status, self.location, self.complete = 0, "", False
+        self.parser = httptools.HttpResponseParser(self)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"location":
+            self.location = value.decode("latin-1")
+
+    def on_headers_complete(self) -> None:
+        self.status = self.parser.get_status_code()
+
+    def on_message_complete(self) -> None:
+        self.complete = self.status >= 200
+
+
+class SocketProber:
+    def __init__(self, new_socket: Callable[[], Awaitable[socket.socket]]) -> None:
+        self._new_socket = new_socket
+
+    async def tcp(self, address: Address) -> str | None:
+        try:
+            async with self._connect(address):
+                return None
+        except OSError as error:
+            return _describe(error, address)
+
+    async def http(self, address: Address, request: HttpGet) -> str | None:
+        path = request.path if request.path.startswith("/") else f"/{request.path}"
+        url = f"{request.scheme.lower()}://{address.host}:{address.port}{path}"
+        try:
+            for _ in range(MOST_REDIRECTS):
+                answer = await self._get(url, request.headers)
+                following = urljoin(url, answer.location)
+                # A redirect to another host is not followed, and passes.
+                if answer.status // 100 != 3 or not answer.location or urlsplit(following).hostname != address.host:
+                    return None if 200 <= answer.status < 400 else f"HTTP probe failed with statuscode: {answer.status}"
+                url = following
+            return f'Get "{url}": stopped after {MOST_REDIRECTS} redirects'
+        except OSError as error:
+            return f'Get "{url}": {_describe(error, address)}'
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade, ValueError):
+            return f'Get "{url}": malformed HTTP response'
+
+    async def grpc(self, address: Address, service: str) -> str | None:
+        from releve.host.grpc_health import ask_health
+
+        try:
+            async with self._connect(address) as (reader, writer):
+                return await ask_health(reader, writer, address, service)
+        except OSError as error:
+            return f'failed to connect service "{address.host}:{address.port}": {_describe(error, address)}'
+
+    async def _get(self, url: str, headers: tuple[tuple[str, str], ...]) -> _Answer:
+        parts = urlsplit(url)
+        secure = parts.scheme == "https"
+        address = Address(parts.hostname or "", parts.port or (443 if secure else 80))
+        target = quote(parts._replace(scheme="", netloc="", fragment="").geturl() or "/", safe="!$%&'()*+,/:;=?@[]~")
+        answer, received = _Answer(), 0
+        async with self._connect(address, _trusting() if secure else None) as (reader, writer):
+            writer.write(_request(target, parts.netloc, headers))
+            while not answer.complete and received < (MOST_BODY if answer.status >= 200 else MOST_HEAD):
+                if not (data := await reader.read(MOST_BODY)):
+                    break
+                received += len(data)
+                answer.parser.feed_data(data)
+        if not answer.status:
+            raise ConnectionError("EOF")
+        return answer
+
+    @asynccontextmanager
+    async def _connect(
+        self, address: Address, tls: ssl.SSLContext | None = None
+    ) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+        with await self._new_socket() as connection:
+            await asyncio.get_running_loop().sock_connect(connection, address)
+            reader, writer = await asyncio.open_connection(
+                sock=connection, ssl=tls, server_hostname="" if tls else None
+            )
+            try:
+                yield reader, writer
+            finally:
+                writer.transport.abort()
+
+
+def _request(target: str, host: str, headers: tuple[tuple[str, str], ...]) -> bytes:
+    """The probe's own headers replace the defaults; an empty one only removes its default."""
+    given = {name.lower() for name, _ in headers}
+    defaults = {"Host": host, **DEFAULT_HEADERS, "Connection": "close"}
+    fields = [*((name, value) for name, value in defaults.items() if name.lower() not in given), *headers]
+    lines = [f"GET {target} HTTP/1.1", *(f"{name}: {' '.join(value.splitlines())}" for name, value in fields if value)]
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
+@cache
+def _trusting() -> ssl.SSLContext:
+    """Like the kubelet, a probe does not check the pod's certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def _describe(error: OSError, address: Address) -> str:
+    if isinstance(error, ssl.SSLError) or not error.errno:
+        return str(error)
+    step = "read:" if isinstance(error, ConnectionResetError) else "connect:"
+    return f"dial tcp {address.host}:{address.port}: {step} {os.strerror(error.errno).lower()}"
