@@ -1,0 +1,42 @@
+"""The one function that starts the engine, on this machine and in the simulation alike."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from random import Random
+
+from releve.apiserver.server import ApiServer
+from releve.apiserver.store import Store
+from releve.controllers.manager import run_controllers
+from releve.model.objects import Clock
+from releve.node.agent import Agent
+from releve.node.prober import Prober
+from releve.node.router import Router
+from releve.node.runtime import Runtime
+from releve.node.settings import NodeSettings
+from releve.reconcile.context import Context
+from releve.reconcile.events import Recorder
+
+
+@dataclass(frozen=True)
+class Cluster:
+    server: ApiServer
+    context: Context
+    agent: Agent
+
+
+@asynccontextmanager
+async def running_cluster(
+    store: Store, runtime: Runtime, prober: Prober, router: Router, settings: NodeSettings, now: Clock, random: Random
+) -> AsyncIterator[Cluster]:
+    """Leaving the block stops the engine as a kill would: pods and routes stay. If a part fails, so does the block."""
+    server = ApiServer(store, now, random)
+    await server.bootstrap()
+    context = Context(server.local, Recorder(server.local, now), now, random)
+    agent = Agent(context, runtime, prober, router, settings)
+    async with asyncio.TaskGroup() as tasks:
+        parts = [tasks.create_task(part) for part in (context.events.run(), run_controllers(context), agent.run())]
+        yield Cluster(server, context, agent)
+        for part in parts:
+            part.cancel()

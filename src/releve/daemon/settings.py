@@ -1,0 +1,28 @@
+"""What `releve up` was told. It is kept, so that the next `up` needs no flags."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    runtime: Literal["containers", "processes"] = "containers"
+    commands: Mapping[str, str] = field(default_factory=dict)  # by image, under the processes runtime
+    nodes: int = 1
+    routing: Literal["safe", "kubernetes"] = "safe"
+    routing_lag: float = 1.0
+    cgroup_parent: str | None = None
+    registry_mirror: str | None = None
+    publish_address: str = "127.0.0.1"
+    node_memory: int | None = None
+    trace: bool = False  # write down each connection and each step of a pod's life, as evidence for a drill
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Settings":
+        stored = json.loads(text)
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
