@@ -26,7 +26,7 @@ SPECIALS = frozenset(
 @dataclass(frozen=True, eq=False)
 class Field:
     name: str  # in JSON; empty for an inline field
-    number: int  # in protobuf; 0 for `apiVersion` and `kind`, which travel in the envelope
+    number: int  # in protobuf; 0 for what travels in the envelope
     type: str  # of the value, or of each item of a list or a map
     repeated: bool = False
     map: bool = False  # with string keys

@@ -1,0 +1,153 @@
+"""Reads the objects in manifest files, and remembers where each is written."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+from releve.failure import Failure
+from releve.model import yaml
+from releve.model.limits import MAX_DEPTH, MAX_FILE_BYTES, is_too_deep
+from releve.model.types.meta import Fields, Json
+
+F = TypeVar("F", bound=Fields)
+
+STANDARD_INPUT = "<stdin>"
+SUFFIXES = (".yaml", ".yml", ".json")
+
+# Whatever an object needs in order to be admitted or to start comes before it. Other kinds come last.
+_DEPENDENCY_ORDER = (
+    *("Namespace", "CustomResourceDefinition", "PriorityClass", "RuntimeClass", "StorageClass", "IngressClass"),
+    *("ResourceQuota", "LimitRange", "NetworkPolicy", "ServiceAccount", "Secret", "ConfigMap"),
+    *("PersistentVolume", "PersistentVolumeClaim", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"),
+    *("Service", "Endpoints", "EndpointSlice", "PodDisruptionBudget"),
+    *("Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"),
+)
+_SPACE = re.compile(r"\s*")
+
+
+@dataclass(frozen=True, eq=False)
+class Manifest:
+    object: Json  # as it is written
+    file: str
+    text: str = field(repr=False)  # the whole file's
+    node: yaml.Node = field(repr=False)
+
+    @property
+    def line(self) -> int:
+        return self.node.line
+
+    def line_of(self, *path: str | int) -> int:
+        """The line of a field or, if it is not written, of the nearest one around it."""
+        node = self.node
+        for step in path:
+            if not (child := node.child(step)):
+                break
+            node = child
+        return node.line
+
+
+def read_manifests(paths: Sequence[str]) -> list[Manifest]:
+    """Every object in the files, folders and `-` named. A document with no `kind`, such as chart values, is none."""
+    files = {file.resolve() if file else None: file for path in paths for file in _files(path)}
+    return [manifest for file in files.values() for manifest in _read(file)]
+
+
+def in_dependency_order(objects: Iterable[F]) -> list[F]:
+    ranks = {kind: rank for rank, kind in enumerate(_DEPENDENCY_ORDER)}
+    return sorted(objects, key=lambda obj: ranks.get(obj["kind"], len(ranks)))
+
+
+def _files(path: str) -> Sequence[Path | None]:
+    """None stands for standard input."""
+    if path == "-":
+        return [None]
+    if not (folder := Path(path)).is_dir():
+        return [folder]
+    found = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.suffix.lower() in SUFFIXES and file.is_file()
+        if not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
+    if not found:
+        raise Failure(f"cannot read manifests from {path}: it holds no .yaml, .yml or .json file")
+    return found
+
+
+def _read(file: Path | None) -> list[Manifest]:
+    if file is None:
+        return parse_manifests(_text(sys.stdin.buffer, STANDARD_INPUT), STANDARD_INPUT)
+    try:
+        with file.open("rb") as stream:
+            return parse_manifests(_text(stream, str(file)), str(file))
+    except OSError as error:
+        raise Failure(f"cannot read {file}: {error.strerror}") from None
+
+
+def _text(stream: BinaryIO, name: str) -> str:
+    if len(data := stream.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise Failure(f"cannot read {name}: it is larger than {MAX_FILE_BYTES // 2**20} MiB; split it")
+    return yaml.as_text(data)
+
+
+def parse_manifests(text: str, file: str) -> list[Manifest]:
+    try:
+        documents = _json_documents(text) if re.match(r'\s*\{\s*"', text) else None
+        documents = documents or [(node.value(), node) for node in yaml.documents(text)]
+        return [Manifest(obj, file, text, node) for document in documents for obj, node in _objects(*document)]
+    except yaml.YamlError as error:
+        raise Failure(f"cannot read {file}:{error.line}: {error.problem}") from None
+
+
+def _json_documents(text: str) -> list[tuple[Any, yaml.Node]] | None:
+    """One JSON value after another, as jq writes them; None if the text is not that."""
+    decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+    documents = []
+    start, lines_before = 0, 0
+    while text[start : start + 1] and not _SPACE.fullmatch(text, start):
+        try:
+            value, end = decoder.raw_decode(text, start + len(_SPACE.findall(text, start, start + 4096)[0]))
+        except (ValueError, RecursionError):
+            return None
+        if is_too_deep(value):
+            raise yaml.YamlError(lines_before + 1, f"nested more than {MAX_DEPTH} levels deep")
+        # The lines come from reading it again as YAML, which lacks JSON's escapes for surrogate pairs.
+        outline = re.sub(r"\\u[dD]", "", text[start:end].replace("\\\\", ""))
+        documents.append((value, next(yaml.documents("\n" * lines_before + outline.replace("\t", " ")))))
+        start, lines_before = end, lines_before + text.count("\n", start, end)
+    return documents
+
+
+def _finite(text: str) -> int | float:
+    if not math.isfinite(number := yaml.simplest_number(text)):
+        raise ValueError(text)
+    return number
+
+
+def _objects(value: Any, node: yaml.Node) -> Iterator[tuple[Json, yaml.Node]]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            if isinstance(item, dict) and "apiVersion" in item:
+                yield from _objects(item, node.child(index) or node)
+    elif not isinstance(value, dict) or not (("apiVersion" in value and "metadata" in value) or "kind" in value):
+        return
+    elif str(value.get("kind")).endswith("List") and "items" in value:
+        item_type = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
+        items = [item_type | item if isinstance(item, dict) else item for item in _listed(value["items"], node)]
+        yield from _objects(items, node.child("items") or node)
+    elif "apiVersion" in value or "metadata" in value:
+        for key in ("apiVersion", "kind"):
+            if not isinstance(value.get(key), str) or not value[key]:
+                raise yaml.YamlError(node.line, f"this object has no {key}")
+        yield value, node
+
+
+def _listed(items: object, node: yaml.Node) -> list[Any]:
+    if not isinstance(items, list | None):
+        raise yaml.YamlError(node.line, "a List's items must be a list")
+    return items or []

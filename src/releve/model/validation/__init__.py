@@ -1,0 +1,1 @@
+"""What the API refuses, with the field at fault. Each check yields the errors that it finds under a path."""
