@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,6 +14,13 @@ from releve.node.runtime import Output, RuntimeFailure
 RunInside = Callable[[Sequence[str]], Awaitable[Output]]
 
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+async def run_here(command: Sequence[str]) -> Output:
+    """A RunInside for when no cluster runs. Without root, it cannot touch files that belong to a container's users."""
+    process = await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    said, _ = await process.communicate()
+    return Output(await process.wait(), said.decode(errors="replace"))
 
 
 class Layers:
