@@ -1,0 +1,113 @@
+"""Request bodies, read within limits and parsed into JSON data."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from releve.apiserver.requests import PatchType
+from releve.model.errors import ApiError, bad_request, too_large
+from releve.web import protobuf
+from releve.web.responses import JSON
+
+MAX_BYTES = 3 << 20
+MAX_DEPTH = 100
+MAX_COLLECTIONS = 100_000  # objects and lists in one body
+READ_TIMEOUT = 30.0
+
+_Parser = Callable[[bytes], Any]
+
+
+def _yaml(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)  # what kubectl and Helm send as YAML, and much quicker to read
+    except ValueError:
+        from releve.model.yaml import load_one
+
+        return load_one(data)
+
+
+_PARSERS: dict[str, _Parser] = {
+    JSON: msgspec.json.decode,
+    "application/yaml": _yaml,
+    "application/vnd.kubernetes.protobuf": protobuf.decode,
+}
+_PATCH_TYPES = {each.value: each for each in PatchType}
+
+
+async def read_object(request: web.Request) -> Any:
+    """None if the body is empty."""
+    data = await _read(request)
+    if not data:
+        return None
+    media_type = _media_type(request) or JSON
+    if media_type not in _PARSERS:
+        raise _unsupported(_PARSERS)
+    return _parse(_PARSERS[media_type], data)
+
+
+async def read_patch(request: web.Request) -> tuple[PatchType, Any]:
+    if (patch_type := _PATCH_TYPES.get(_media_type(request))) is None:
+        raise _unsupported(_PATCH_TYPES)
+    return patch_type, _parse(_yaml if patch_type is PatchType.APPLY else msgspec.json.decode, await _read(request))
+
+
+def _media_type(request: web.Request) -> str:
+    return request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+
+def _unsupported(accepted: Iterable[str]) -> ApiError:
+    message = f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
+    return ApiError(415, "UnsupportedMediaType", message)
+
+
+async def _read(request: web.Request) -> bytes:
+    if (request.content_length or 0) > MAX_BYTES:
+        raise too_large(f"limit is {MAX_BYTES}")
+    data = bytearray()
+    try:
+        async with asyncio.timeout(READ_TIMEOUT):
+            while chunk := await request.content.readany():
+                data += chunk
+                if len(data) > MAX_BYTES:
+                    raise too_large(f"limit is {MAX_BYTES}")
+    except TimeoutError:
+        raise ApiError(408, "Timeout", f"the body of the request did not arrive within {READ_TIMEOUT:g} s") from None
+    except web.RequestPayloadError:
+        raise bad_request("the body of the request is not framed as its headers say") from None
+    return bytes(data)
+
+
+def _parse(parser: _Parser, data: bytes) -> Any:
+    try:
+        value = parser(data)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise bad_request(f"the body of the request cannot be read: {error}") from None
+    _check_shape(value)
+    return value
+
+
+def _too_deep() -> ApiError:
+    return bad_request(f"the body of the request is nested more than {MAX_DEPTH} levels deep")
+
+
+def _check_shape(value: Any) -> None:
+    """What reads the body next may recurse into it, and holds up the whole server while it does."""
+    level: list[Any] = [[value]]
+    seen = 0
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return
+        if (seen := seen + len(level)) > MAX_COLLECTIONS:
+            raise too_large(f"limit is {MAX_COLLECTIONS} objects and lists")
+    raise _too_deep()

@@ -1,0 +1,63 @@
+"""Every resource and subresource that is served, with the handler of each verb. Routing and discovery both read it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from releve.model.kinds import KINDS, NAMESPACE, POD, Kind
+from releve.web import metrics, reviews, verbs
+from releve.web.call import Handler
+from releve.web.pods import commands, forwarding, logs
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    kind: Kind[Any]
+    handlers: Mapping[str, Handler]  # by verb
+    subresource: str = ""
+    carries: tuple[str, str] | None = None  # the API version and kind of its bodies, where they are not the resource's
+
+
+_EDITING: dict[str, Handler] = {"get": verbs.get, "patch": verbs.patch, "update": verbs.update}
+_ALL_VERBS = _EDITING | {
+    "create": verbs.create,
+    "delete": verbs.delete,
+    "deletecollection": verbs.delete_collection,
+    "list": verbs.list_objects,
+    "watch": verbs.watch,
+}
+
+
+def _stored(kind: Kind[Any]) -> Iterator[Endpoint]:
+    withheld = {"deletecollection"} if kind is NAMESPACE else set()
+    yield Endpoint(kind, {verb: handler for verb, handler in _ALL_VERBS.items() if verb not in withheld})
+    for name in kind.subresources:
+        yield Endpoint(kind, _EDITING, name, ("autoscaling/v1", "Scale") if name == "scale" else None)
+
+
+def _upgrading(subresource: str, handler: Handler, options: str) -> Endpoint:
+    """A WebSocket comes by GET, and SPDY by POST."""
+    return Endpoint(POD, {"get": handler, "create": handler}, subresource, ("v1", options))
+
+
+_ENDPOINTS = (
+    *(endpoint for kind in KINDS for endpoint in _stored(kind)),
+    Endpoint(NAMESPACE, {"update": verbs.update}, "finalize"),
+    Endpoint(POD, {"create": verbs.bind}, "binding", ("v1", "Binding")),
+    Endpoint(POD, {"create": verbs.evict}, "eviction", ("policy/v1", "Eviction")),
+    Endpoint(POD, {"get": logs.read_log}, "log"),
+    _upgrading("exec", commands.execute, "PodExecOptions"),
+    _upgrading("attach", commands.attach, "PodAttachOptions"),
+    _upgrading("portforward", forwarding.forward, "PodPortForwardOptions"),
+    *(Endpoint(kind, {"create": reviews.review}) for kind in reviews.ANSWERS),
+    Endpoint(metrics.POD_METRICS, {"get": metrics.get, "list": metrics.list_objects}),
+    Endpoint(metrics.NODE_METRICS, {"get": metrics.get, "list": metrics.list_objects}),
+)
+
+# By API version, plural and subresource. Groups keep the order of KINDS, which settles an ambiguous name for kubectl.
+ENDPOINTS = {(each.kind.api_version, each.kind.plural, each.subresource): each for each in _ENDPOINTS}
+API_VERSIONS = tuple(dict.fromkeys(api_version for api_version, _, _ in ENDPOINTS))
+
+
+def endpoints_of(api_version: str) -> list[Endpoint]:
+    return [ENDPOINTS[key] for key in sorted(ENDPOINTS) if key[0] == api_version]

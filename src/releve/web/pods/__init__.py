@@ -1,0 +1,1 @@
+"""The ways into a running pod: logs, exec, attach and port-forward."""

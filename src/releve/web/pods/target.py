@@ -1,0 +1,36 @@
+"""The pod and the container that a request means."""
+
+from releve.model.errors import bad_request
+from releve.model.kinds import POD
+from releve.model.types.meta import Fields, Json
+from releve.web.call import Call
+
+
+def pod_of(call: Call) -> Json:
+    return call.server.get(POD, call.key)
+
+
+def scheduled_pod_of(call: Call) -> Json:
+    pod = pod_of(call)
+    if "nodeName" not in pod["spec"]:
+        raise bad_request(f"pod {call.key.name} does not have a host assigned")
+    return pod
+
+
+def container_name(call: Call, pod: Fields) -> str:
+    spec, chosen = pod["spec"], call.request.query.get("container")
+    names = [each["name"] for each in (*spec.get("initContainers", ()), *spec["containers"])]
+    if chosen and chosen not in names:
+        raise bad_request(f"container {chosen} is not valid for pod {call.key.name}")
+    if not chosen and len(spec["containers"]) > 1:
+        raise bad_request(
+            f"a container name must be specified for pod {call.key.name}, choose one of: [{' '.join(names)}]"
+        )
+    return chosen or names[-1]
+
+
+def container_status(pod: Fields, name: str) -> Fields:
+    """Empty until the node has reported one."""
+    status = pod.get("status", {})
+    statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    return next((each for each in statuses if each["name"] == name), {})

@@ -1,0 +1,29 @@
+"""Objects as the definitions and rows of a Table."""
+
+from releve.model.types.meta import Fields, Json
+from releve.web.tables import cluster, network, pods, workloads
+from releve.web.tables.cells import NAME, Column, Columns, field
+
+_BY_KIND = pods.COLUMNS | workloads.COLUMNS | network.COLUMNS | cluster.COLUMNS
+_OTHERWISE = (NAME, Column("Created At", field("metadata.creationTimestamp"), "date"))
+
+
+def _columns(kind_name: str) -> Columns:
+    return _BY_KIND.get(kind_name, _OTHERWISE)
+
+
+def column_definitions(kind_name: str) -> list[Json]:
+    return [
+        {
+            "name": column.name,
+            "type": column.type,
+            "format": "name" if column.name == "Name" else "",  # where kubectl puts the kind, in a mixed listing
+            "description": "",
+            "priority": column.priority,
+        }
+        for column in _columns(kind_name)
+    ]
+
+
+def cells(kind_name: str, obj: Fields) -> list[object]:
+    return [column.cell(obj) for column in _columns(kind_name)]
