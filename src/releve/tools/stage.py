@@ -1,4 +1,4 @@
-"""What manifests take for granted, and an empty cluster lacks. Each function also says, in sentences, what it supplies."""
+"""What manifests take for granted, and an empty cluster lacks. Each function also says what it supplies."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
