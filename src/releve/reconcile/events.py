@@ -79,7 +79,8 @@ class Recorder:
         with contextlib.suppress(ApiError):  # a namespace that is going, or a full disk
             if first := self._api.get(EVENT, key_of(event)):
                 count = first.get("count", 1) + event["count"]
-                await self._api.update({**first, "count": count, "lastTimestamp": event["lastTimestamp"]})
+                repeated: Event = {**first, "count": count, "lastTimestamp": event["lastTimestamp"]}
+                await self._api.update(repeated)
             else:
                 await self._api.create(event)
 

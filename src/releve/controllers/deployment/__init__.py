@@ -1,0 +1,1 @@
+"""The Deployment controller: pure decisions, and the shell that writes them."""

@@ -1,0 +1,92 @@
+"""Keeps each budget's status, which the eviction API spends."""
+
+from releve.controllers.disruption import allowance
+from releve.controllers.disruption.allowance import Census, Owner
+from releve.model.kinds import BUDGET, DEPLOYMENT, REPLICA_SET
+from releve.model.objects import Key, controller_of, key_of
+from releve.model.selectors import Selector
+from releve.model.types.workload import Budget, Deployment, ReplicaSet
+from releve.reconcile.context import Context
+from releve.reconcile.ownership import find_controller
+from releve.reconcile.queue import WorkQueue
+from releve.reconcile.selection import PodFeed
+
+SOURCE = "controllermanager"
+UNMANAGED = (
+    "Pods selected by this PodDisruptionBudget (selector: {}) were found to be unmanaged. As a result, the status of "
+    "the PDB cannot be calculated correctly, which may result in undefined behavior. To account for these pods please "
+    'set ".spec.minAvailable" field of the PDB to an integer value.'
+)
+
+
+class DisruptionController:
+    def __init__(self, context: Context) -> None:
+        self._api, self._events, self._now = context.api, context.events, context.now
+        self.queue = WorkQueue("disruption", self._sync)
+        self._censuses: dict[Key, Census] = {}
+        self._pods = PodFeed(self._api, self.queue.add)
+        self._api.watch(BUDGET, self._budget_changed)
+        self._api.watch(DEPLOYMENT, self._workload_changed)
+        self._api.watch(REPLICA_SET, self._workload_changed)
+
+    def _budget_changed(self, before: Budget | None, after: Budget | None) -> None:
+        if before and not (after and after["spec"] == before["spec"]):
+            self._censuses.pop(key_of(before), None)
+            self._pods.unfollow(key_of(before))
+        if after:
+            self.queue.add(key_of(after))
+
+    def _workload_changed(self, before: Deployment | ReplicaSet | None, after: Deployment | ReplicaSet | None) -> None:
+        """What a budget expects can change while no pod does, as when a quota holds a scale-up back."""
+        if before and after and _scale_and_owner(before) == _scale_and_owner(after):
+            return
+        for each in filter(None, (before, after)):
+            labels = each["spec"]["template"].get("metadata", {}).get("labels", {})
+            self._pods.wake_followers(each["metadata"]["namespace"], labels)
+
+    async def _sync(self, key: Key) -> float | None:
+        if not (budget := self._api.get(BUDGET, key)):
+            return None
+        census, now = self._census(budget), self._now()
+        counted, evictions = self._counted(budget, census, now), allowance.unfinished_evictions(budget, census)
+        if counted != budget:
+            lapsed = [census.pods[name] for name, lapse in evictions.items() if now >= lapse]
+            await self._api.update_status(counted)
+            self._remark_on(budget, census)
+            for pod in lapsed:
+                message = f"Pod was expected by PDB {key} to be deleted but it wasn't"
+                self._events.warning(SOURCE, pod, "NotDeleted", message)
+        return min((lapse - now for lapse in evictions.values() if now < lapse), default=None)
+
+    def _census(self, budget: Budget) -> Census:
+        if (key := key_of(budget)) not in self._censuses:
+            self._censuses[key] = Census()
+            self._pods.follow(key, Selector.of(budget["spec"].get("selector")), self._censuses[key].put)
+        return self._censuses[key]
+
+    def _counted(self, budget: Budget, census: Census, now: float) -> Budget:
+        scales = {}
+        for owner in filter(None, census.owners) if allowance.needs_scale(budget) else ():
+            if not (workload := self._workload(budget["metadata"]["namespace"], owner)):
+                pod = next(name for name, each in census.pods.items() if allowance.owner_of(each) == owner)
+                return allowance.with_no_allowance(budget, f'found no controllers for pod "{pod}"', now)
+            scales[workload["metadata"]["uid"]] = workload["spec"]["replicas"]
+        return allowance.with_allowance(budget, census, sum(scales.values()), now)
+
+    def _workload(self, namespace: str, owner: Owner) -> Deployment | ReplicaSet | None:
+        """The Deployment rather than its sets, so that surge pods do not raise what is expected."""
+        replica_set = self._api.get(REPLICA_SET, Key(namespace, owner.name))
+        if not replica_set or replica_set["metadata"]["uid"] != owner.uid:
+            return None
+        return find_controller(self._api, replica_set, DEPLOYMENT) or replica_set
+
+    def _remark_on(self, budget: Budget, census: Census) -> None:
+        if not census.pods:
+            self._events.normal(SOURCE, budget, "NoPods", "No matching pods found")
+        elif None in census.owners and allowance.needs_scale(budget):
+            selector = Selector.of(budget["spec"].get("selector"))
+            self._events.warning(SOURCE, budget, "UnmanagedPods", UNMANAGED.format(selector))
+
+
+def _scale_and_owner(workload: Deployment | ReplicaSet) -> object:
+    return workload["spec"]["replicas"], controller_of(workload)

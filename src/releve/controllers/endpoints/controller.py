@@ -1,0 +1,93 @@
+"""Keeps the EndpointSlices of each Service that has a selector."""
+
+from dataclasses import dataclass
+
+from releve.controllers.endpoints.slices import Layout, Member, Sheet, member, selects_pods, slice_labels
+from releve.model.kinds import ENDPOINT_SLICE, NODE, SERVICE
+from releve.model.objects import Key, is_terminating
+from releve.model.selectors import Selector
+from releve.model.types.cluster import Node
+from releve.model.types.pod import Pod
+from releve.model.types.service import EndpointSlice, Service
+from releve.reconcile.api import Api
+from releve.reconcile.queue import WorkQueue, waking
+from releve.reconcile.selection import PodFeed
+from releve.reconcile.writes import together
+
+
+@dataclass(frozen=True)
+class _Memo:
+    """What spares a pass from reading every pod. It is made again whenever it may be wrong."""
+
+    service: Service
+    layout: Layout
+    changed: dict[str, Pod | None]
+
+
+def service_of(piece: EndpointSlice) -> Key | None:
+    name = piece["metadata"].get("labels", {}).get("kubernetes.io/service-name")
+    return Key(piece["metadata"]["namespace"], name) if name else None
+
+
+def slices_of(api: Api, service: Key) -> list[EndpointSlice]:
+    found = api.list(ENDPOINT_SLICE, service.namespace, Selector.equal_to(slice_labels(service.name)))
+    return [each for each in found if not is_terminating(each)]
+
+
+class EndpointSliceController:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.queue = WorkQueue("endpointslice", self._sync)
+        self._memos: dict[Key, _Memo] = {}
+        self._pods = PodFeed(api, self.queue.add)
+        api.watch(SERVICE, waking(self.queue.add))
+        api.watch(ENDPOINT_SLICE, self._slice_changed)
+        api.watch(NODE, self._node_changed)
+
+    def _slice_changed(self, before: EndpointSlice | None, after: EndpointSlice | None) -> None:
+        for piece in filter(None, (before, after)):
+            if key := service_of(piece):
+                self.queue.add(key)
+
+    def _node_changed(self, before: Node | None, after: Node | None) -> None:
+        if not (before and after and before["metadata"].get("labels") == after["metadata"].get("labels")):
+            for key in self._memos:
+                self.queue.add(key)
+            self._memos.clear()
+
+    async def _sync(self, key: Key) -> None:
+        service, stored = self._api.get(SERVICE, key), slices_of(self._api, key)
+        if not service or not selects_pods(service) or is_terminating(service):
+            self._memos.pop(key, None)
+            self._pods.unfollow(key)
+            return  # as on Kubernetes, only the garbage collector removes the slices
+        memo = self._memos.get(key)
+        if not memo or memo.service is not service or not _describes(memo.layout, stored):
+            memo = self._memos[key] = self._start_over(key, service, stored)
+        changes = {name: self._member(service, pod) for name, pod in memo.changed.items()}
+        memo.changed.clear()
+        written, emptied = memo.layout.arrange(changes)
+        try:
+            await together(self._write(service, sheet) for sheet in written)
+            await together(self._api.delete(sheet.stored) for sheet in emptied if sheet.stored)
+        except Exception:
+            self._memos.pop(key, None)
+            raise
+
+    def _start_over(self, key: Key, service: Service, stored: list[EndpointSlice]) -> _Memo:
+        layout = Layout(stored)
+        changed: dict[str, Pod | None] = dict.fromkeys(layout.listed)
+        self._pods.follow(key, Selector.equal_to(service["spec"]["selector"]), changed.__setitem__)
+        return _Memo(service, layout, changed)
+
+    def _member(self, service: Service, pod: Pod | None) -> Member | None:
+        return member(service, pod, self._api.get(NODE, Key("", pod["spec"].get("nodeName", "")))) if pod else None
+
+    async def _write(self, service: Service, sheet: Sheet) -> None:
+        if (piece := sheet.as_slice(service)) != sheet.stored:
+            sheet.stored = await (self._api.update if sheet.stored else self._api.create)(piece)
+
+
+def _describes(layout: Layout, stored: list[EndpointSlice]) -> bool:
+    remembered = {sheet.stored["metadata"]["resourceVersion"] for sheet in layout.sheets if sheet.stored}
+    return remembered == {each["metadata"]["resourceVersion"] for each in stored}

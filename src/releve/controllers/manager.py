@@ -1,0 +1,39 @@
+"""Starts every controller."""
+
+import asyncio
+from typing import NoReturn
+
+from releve.controllers.claims import ClaimController
+from releve.controllers.deployment.controller import DeploymentController
+from releve.controllers.displacement import DisplacementController
+from releve.controllers.disruption.controller import DisruptionController
+from releve.controllers.endpoints.controller import EndpointSliceController
+from releve.controllers.endpoints.legacy import EndpointsController
+from releve.controllers.garbage import GarbageCollector
+from releve.controllers.namespace import NamespaceController
+from releve.controllers.replicaset.controller import ReplicaSetController
+from releve.controllers.replicaset.roster import Rosters
+from releve.controllers.scheduler.controller import Scheduler
+from releve.controllers.taints import CordonController
+from releve.reconcile.context import Context
+
+
+async def run_controllers(context: Context) -> NoReturn:
+    rosters = Rosters(context.api)
+    queues = (
+        NamespaceController(context).queue,
+        DeploymentController(context, rosters).queue,
+        ReplicaSetController(context, rosters).queue,
+        Scheduler(context).queue,
+        EndpointSliceController(context.api).queue,
+        EndpointsController(context.api).queue,
+        DisruptionController(context).queue,
+        GarbageCollector(context.api).queue,
+        ClaimController(context.api).queue,
+        CordonController(context).queue,
+        DisplacementController(context).queue,
+    )
+    async with asyncio.TaskGroup() as tasks:
+        for queue in queues:
+            tasks.create_task(queue.run())
+    raise AssertionError("a queue runs until it is cancelled")

@@ -1,0 +1,152 @@
+"""Gives each waiting pod a node, or says why there is none."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from releve.controllers.scheduler import filters, scores
+from releve.controllers.scheduler.demand import Demand
+from releve.controllers.scheduler.ledger import Ledger
+from releve.controllers.scheduler.scene import Scene, name_of
+from releve.model.kinds import CLAIM, NAMESPACE, NODE, POD, REPLICA_SET
+from releve.model.objects import Key, condition, is_terminating, key_of
+from releve.model.pods import is_active, is_finished
+from releve.model.selectors import Selector
+from releve.model.types.meta import Condition, Labels
+from releve.model.types.pod import Pod
+from releve.reconcile.conditions import with_condition
+from releve.reconcile.context import Context
+from releve.reconcile.ownership import find_controller
+from releve.reconcile.queue import WorkQueue
+from releve.reconcile.writes import together
+
+NAME = "default-scheduler"
+
+
+@dataclass
+class _Line:
+    """Waiting pods of one shape, in order of arrival. If the first fits nowhere, the rest need not be tried."""
+
+    pods: dict[Key, Pod] = field(default_factory=dict)
+    untold: dict[Key, None] = field(default_factory=dict)
+    explanation: str = ""
+
+
+def _shape(pod: Pod) -> bytes:
+    return msgspec.json.encode([pod["metadata"]["namespace"], pod["metadata"].get("labels"), pod["spec"]])
+
+
+def _is_waiting(pod: Pod) -> bool:
+    spec = pod["spec"]
+    is_ours = spec.get("schedulerName", NAME) == NAME and not spec.get("schedulingGates")
+    return "nodeName" not in spec and is_ours and is_active(pod)
+
+
+def _footprint(pod: Pod | None) -> object:
+    """All of a pod that bears on where others may go."""
+    if pod and "nodeName" in pod["spec"] and not is_finished(pod):
+        return pod["spec"], pod["metadata"].get("labels"), is_terminating(pod)
+    return None
+
+
+class Scheduler:
+    def __init__(self, context: Context) -> None:
+        self._api, self._events, self._now, self._random = context.api, context.events, context.now, context.random
+        self.queue = WorkQueue("scheduler", self._sync)
+        self._ledger = Ledger()
+        self._lines: dict[bytes, _Line] = {}
+        self._blocked: dict[bytes, None] = {}
+        self._api.watch(POD, self._pod_changed)
+        self._api.watch(NODE, self._retry_blocked)
+        self._api.watch(CLAIM, self._retry_blocked)
+        self._api.watch(NAMESPACE, self._retry_blocked)
+
+    def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
+        if before and _is_waiting(before) and (line := self._lines.get(_shape(before))):
+            line.pods.pop(key_of(before), None)
+            self.queue.add(_shape(before))
+        if after and _is_waiting(after):
+            line = self._lines.setdefault(shape := _shape(after), _Line())
+            line.pods[key_of(after)], line.untold[key_of(after)] = after, None
+            self.queue.add(shape)
+        if _footprint(before) != (footprint := _footprint(after)):
+            if after and footprint:
+                self._ledger.place(after, after["spec"]["nodeName"])
+            elif before:
+                self._ledger.remove(before)
+            self._retry_blocked()
+
+    def _retry_blocked(self, *_: object) -> None:
+        for shape in self._blocked:
+            self.queue.add(shape)
+
+    async def _sync(self, shape: bytes) -> None:
+        self._blocked.pop(shape, None)
+        line = self._lines.get(shape)
+        if not line or not line.pods:
+            self._lines.pop(shape, None)
+            return
+        scene = self._scene(next(iter(line.pods.values())))
+        placed, explanation = self._place(line, scene)
+        if explanation:
+            self._blocked[shape] = None
+        await together([*(self._bind(pod, node) for pod, node in placed), self._explain(line, placed, explanation)])
+
+    def _place(self, line: _Line, scene: Scene) -> tuple[list[tuple[Pod, str]], str]:
+        """Each choice goes into the ledger before it is written, so that the next one sees it."""
+        placed: list[tuple[Pod, str]] = []
+        if obstacle := filters.obstacle(scene):
+            return placed, obstacle
+        for pod in line.pods.values():
+            against = filters.objections(scene)
+            if not (feasible := [node for node in scene.nodes if name_of(node) not in against]):
+                return placed, filters.explanation(list(against.values()))
+            node = name_of(self._random.choice(scores.best_of(scene, feasible)))
+            self._ledger.place(pod, node, scene.pod)
+            placed.append((pod, node))
+        return placed, ""
+
+    def _scene(self, pod: Pod) -> Scene:
+        demand, owner = Demand.of(pod), find_controller(self._api, pod, REPLICA_SET)
+        claims = {name: self._api.get(CLAIM, Key(demand.namespace, name)) for name in demand.claims}
+        siblings = Selector.of(owner["spec"]["selector"]) if owner else None
+        return Scene(demand, self._api.list(NODE), self._ledger, claims, siblings, self._namespace_labels)
+
+    def _namespace_labels(self, name: str) -> Labels:
+        namespace = self._api.get(NAMESPACE, Key("", name))
+        return namespace["metadata"].get("labels", {}) if namespace else {}
+
+    async def _bind(self, pod: Pod, node: str) -> None:
+        try:
+            await self._api.bind(pod, node)
+        except Exception:
+            stored = self._api.get(POD, key_of(pod))
+            if not (stored and stored["metadata"]["uid"] == pod["metadata"]["uid"] and _footprint(stored)):
+                self._ledger.remove(pod)
+                self._retry_blocked()
+            raise
+        self._events.normal(NAME, pod, "Scheduled", f"Successfully assigned {key_of(pod)} to {node}")
+
+    async def _explain(self, line: _Line, placed: list[tuple[Pod, str]], explanation: str) -> None:
+        keys = line.untold if explanation == line.explanation else dict.fromkeys(line.pods)
+        line.untold, line.explanation = {}, explanation
+        for pod, _ in placed:
+            keys.pop(key_of(pod), None)
+        try:
+            await together(self._tell(line.pods[key], explanation) for key in keys if explanation and key in line.pods)
+        except Exception:
+            line.explanation = ""
+            raise
+
+    async def _tell(self, pod: Pod, explanation: str) -> None:
+        if condition(pod, "PodScheduled").get("message") != explanation:
+            unschedulable: Condition = {
+                "type": "PodScheduled",
+                "observedGeneration": pod["metadata"].get("generation", 1),
+                "status": "False",
+                "lastProbeTime": None,
+                "reason": "Unschedulable",
+                "message": explanation,
+            }
+            await self._api.update_status(with_condition(pod, unschedulable, self._now()))
+            self._events.warning(NAME, pod, "FailedScheduling", explanation)

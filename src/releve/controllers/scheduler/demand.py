@@ -1,0 +1,119 @@
+"""What a pod asks of a node, read once from its spec."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from releve.model import pods
+from releve.model.selectors import Selector
+from releve.model.types.meta import Json, Labels, LabelSelector, Requirement
+from releve.model.types.pod import Pod, PodSpec
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    number: int
+    address: str
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        same_address = self.address == other.address or "0.0.0.0" in (self.address, other.address)
+        return same_address and (self.protocol, self.number) == (other.protocol, other.number)
+
+
+class Term(NamedTuple):
+    """The pods that a pod wants to be with, or away from."""
+
+    selector: Selector
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None
+    topology_key: str
+    weight: int  # negative for anti-affinity
+    required: bool
+
+
+class Spread(NamedTuple):
+    selector: Selector
+    topology_key: str
+    max_skew: int
+    required: bool = False
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+
+@dataclass(frozen=True)
+class Demand:
+    namespace: str
+    labels: Labels
+    spec: PodSpec
+    requests: Mapping[str, int]  # in thousandths
+    host_ports: Sequence[HostPort]
+    claims: Sequence[str]
+    terms: Sequence[Term]
+
+    @classmethod
+    def of(cls, pod: Pod) -> "Demand":
+        spec, namespace, labels = pod["spec"], pod["metadata"]["namespace"], pod["metadata"].get("labels", {})
+        requests = {name: math.ceil(amount * 1000) for name, amount in pods.requests(spec).items() if amount}
+        host_ports = [
+            HostPort(port["protocol"], port["hostPort"], str(port.get("hostIP", "0.0.0.0")))
+            for container in pods.serving_containers(spec)
+            for port in container.get("ports", ())
+            if "hostPort" in port
+        ]
+        volumes = spec.get("volumes", ())
+        claims = [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
+        terms = list(_terms(spec.get("affinity", {}), namespace, labels))
+        return cls(namespace, labels, spec, requests | {"pods": 1000}, host_ports, claims, terms)
+
+    @property
+    def tolerations(self) -> Sequence[Json]:
+        return self.spec.get("tolerations", ())
+
+    @property
+    def node_affinity(self) -> Json:
+        return dict(self.spec.get("affinity", {}).get("nodeAffinity", {}))
+
+    @property
+    def spreads(self) -> list[Spread]:
+        return [
+            Spread(
+                _selector(each, self.labels),
+                each["topologyKey"],
+                each["maxSkew"],
+                required=each["whenUnsatisfiable"] == "DoNotSchedule",
+                min_domains=each.get("minDomains", 1),
+                honours_affinity=each.get("nodeAffinityPolicy") != "Ignore",
+                honours_taints=each.get("nodeTaintsPolicy") == "Honor",
+            )
+            for each in self.spec.get("topologySpreadConstraints", ())
+        ]
+
+
+def _terms(affinity: Json, namespace: str, labels: Labels) -> Iterator[Term]:
+    for name, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
+        rules = affinity.get(name, {})
+        required = [(term, 1, True) for term in rules.get(REQUIRED, ())]
+        preferred = [(each["podAffinityTerm"], each["weight"], False) for each in rules.get(PREFERRED, ())]
+        for term, weight, is_required in required + preferred:
+            among = Selector.of(term["namespaceSelector"]) if "namespaceSelector" in term else None
+            namespaces = tuple(term.get("namespaces") or (() if among else (namespace,)))
+            yield Term(_selector(term, labels), namespaces, among, term["topologyKey"], sign * weight, is_required)
+
+
+def _selector(term: Json, labels: Labels) -> Selector:
+    """`matchLabelKeys` narrows the selector to the pod's own values, such as its revision's hash."""
+    if "labelSelector" not in term:
+        return Selector.of(None)
+    narrowing: list[Requirement] = [
+        {"key": key, "operator": operator, "values": [labels[key]]}
+        for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in term.get(field, ())
+        if key in labels
+    ]
+    selector: LabelSelector = term["labelSelector"]
+    return Selector.of({**selector, "matchExpressions": [*selector.get("matchExpressions", ()), *narrowing]})

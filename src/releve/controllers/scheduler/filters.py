@@ -1,0 +1,136 @@
+"""Why a pod may not go to a node, in Kubernetes' words and order. A node is told of the first filter that it fails."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from releve.controllers.scheduler.scene import Scene, allocatable, labels_of, name_of
+from releve.controllers.taints import CORDON, untolerated
+from releve.model.objects import Key, is_terminating
+from releve.model.types.cluster import Node
+
+SHARED_MODES = frozenset(["ReadWriteMany", "ReadOnlyMany"])
+UNSPREAD = "node(s) didn't match pod topology spread constraints"
+CLAIM_TAKEN = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+)
+
+
+class Objection(NamedTuple):
+    node: str
+    reasons: Sequence[str]
+    lasting: bool = False  # it would stand even if other pods made way
+
+
+def objections(scene: Scene) -> dict[str, Objection]:
+    found: dict[str, Objection] = {}
+    for check in (_node_rules, _host_ports, _resources, _volumes, _spread, _pod_affinity, _pod_anti_affinity):
+        for objection in check(scene):
+            found.setdefault(objection.node, objection)
+    return found
+
+
+def obstacle(scene: Scene) -> str | None:
+    """What keeps the pod from every node alike."""
+    if not scene.nodes:
+        return "no nodes available to schedule pods"
+    for name, claim in scene.claims.items():
+        if not claim or is_terminating(claim):
+            state = "is being deleted" if claim else "not found"
+            return f'0/{len(scene.nodes)} nodes are available: persistentvolumeclaim "{name}" {state}.'
+    return None
+
+
+def explanation(against: Sequence[Objection]) -> str:
+    def histogram(reasons: Iterator[str]) -> str:
+        listed = ", ".join(sorted(f"{count} {reason}" for reason, count in Counter(reasons).items()))
+        return f"0/{len(against)} nodes are available: {listed}."
+
+    filtering = histogram(reason for each in against for reason in each.reasons)
+    preemption = histogram(
+        "Preemption is not helpful for scheduling" if each.lasting else "No preemption victims found for incoming pod"
+        for each in against
+    )
+    return f"{filtering} no new claims to deallocate, preemption: {preemption}"
+
+
+def _node_rules(scene: Scene) -> Iterator[Objection]:
+    for node in scene.nodes:
+        if node.get("spec", {}).get("unschedulable") and untolerated([CORDON], scene.pod.tolerations):
+            yield _lasting(node, "node(s) were unschedulable")
+        elif not scene.is_tolerated(node):
+            yield _lasting(node, "node(s) had untolerated taint(s)")
+        elif not scene.is_selected(node):
+            yield _lasting(node, "node(s) didn't match Pod's node affinity/selector")
+
+
+def _host_ports(scene: Scene) -> Iterator[Objection]:
+    for port in scene.pod.host_ports:
+        for name in map(name_of, scene.nodes):
+            if any(map(port.clashes_with, scene.ledger.host_ports(name))):
+                yield Objection(name, ["node(s) didn't have free ports for the requested pod ports"])
+
+
+def _resources(scene: Scene) -> Iterator[Objection]:
+    requests = scene.pod.requests
+    for node in scene.nodes:
+        taken = scene.ledger.requested(name_of(node))
+        if short := [name for name, amount in requests.items() if amount + taken[name] > allocatable(node, name)]:
+            reasons = ["Too many pods" if name == "pods" else f"Insufficient {name}" for name in short]
+            yield Objection(name_of(node), reasons, any(requests[name] > allocatable(node, name) for name in short))
+
+
+def _volumes(scene: Scene) -> Iterator[Objection]:
+    """A claim that cannot be shared holds new pods to the node that is using it."""
+    for name, claim in scene.claims.items():
+        modes = claim["spec"]["accessModes"] if claim else ()
+        users = scene.ledger.nodes_using(Key(scene.pod.namespace, name))
+        for node in scene.nodes if users and SHARED_MODES.isdisjoint(modes) else ():
+            if "ReadWriteOncePod" in modes:
+                yield Objection(name_of(node), [CLAIM_TAKEN], lasting=name_of(node) not in users)
+            elif name_of(node) not in users:
+                yield _lasting(node, "node(s) didn't match PersistentVolume's node affinity")
+
+
+def _spread(scene: Scene) -> Iterator[Objection]:
+    spreads = [each for each in scene.pod.spreads if each.required]
+    for spread in spreads:
+        counts = scene.spread_of(spread, [each.topology_key for each in spreads])
+        fewest = min(counts.values()) if len(counts) >= spread.min_domains else 0
+        itself = spread.selector.matches(scene.pod.labels)
+        for node in scene.nodes:
+            if (domain := labels_of(node).get(spread.topology_key)) is None:
+                yield _lasting(node, f"{UNSPREAD} (missing required label)")
+            elif counts[domain] + itself - fewest > spread.max_skew:
+                yield Objection(name_of(node), [UNSPREAD])
+
+
+def _pod_affinity(scene: Scene) -> Iterator[Objection]:
+    """A pod that is the first of those it wants to be with may go anywhere, or none of them could ever start."""
+    wanted = [(term, scene.selected_by(term)) for term in scene.pod.terms if term.required and term.weight > 0]
+    is_first = all(
+        not counts.total() and scene.reaches(term, scene.pod.namespace) and term.selector.matches(scene.pod.labels)
+        for term, counts in wanted
+    )
+    for term, counts in wanted:
+        for node in scene.nodes:
+            domain = labels_of(node).get(term.topology_key)
+            if domain is None or not (counts[domain] or is_first):
+                yield _lasting(node, "node(s) didn't match pod affinity rules")
+
+
+def _pod_anti_affinity(scene: Scene) -> Iterator[Objection]:
+    own = [(term, scene.selected_by(term)) for term in scene.pod.terms if term.required and term.weight < 0]
+    theirs = [(term, counts) for term, counts in scene.terms_about_pod() if term.required and term.weight < 0]
+    for shunned, reason in (
+        (own, "node(s) didn't match pod anti-affinity rules"),
+        (theirs, "node(s) didn't satisfy existing pods anti-affinity rules"),
+    ):
+        for term, counts in shunned:
+            for node in scene.nodes:
+                if (domain := labels_of(node).get(term.topology_key)) is not None and counts[domain]:
+                    yield Objection(name_of(node), [reason])
+
+
+def _lasting(node: Node, reason: str) -> Objection:
+    return Objection(name_of(node), [reason], lasting=True)

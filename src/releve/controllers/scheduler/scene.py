@@ -1,0 +1,99 @@
+"""All that one placement is decided from."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from releve.controllers.scheduler.demand import REQUIRED, Demand, Spread, Term
+from releve.controllers.scheduler.ledger import Ledger
+from releve.controllers.taints import taints_of, untolerated
+from releve.model import quantity
+from releve.model.selectors import Selector, meets
+from releve.model.types.cluster import Node
+from releve.model.types.meta import Json, Labels
+from releve.model.types.pod import PersistentVolumeClaim
+
+
+def name_of(node: Node) -> str:
+    return node["metadata"]["name"]
+
+
+def labels_of(node: Node) -> Labels:
+    return node["metadata"].get("labels", {})
+
+
+def allocatable(node: Node, resource: str) -> int:
+    return _thousandths(node.get("status", {}).get("allocatable", {}).get(resource, "0"))
+
+
+_thousandths = lru_cache(maxsize=256)(quantity.milli)
+
+
+def matches_term(node: Node, term: Json) -> bool:
+    """One term of a node affinity. An empty one matches nothing."""
+    checks = [
+        *(meets(each, labels_of(node)) for each in term.get("matchExpressions", ())),
+        *(meets(each, {"metadata.name": name_of(node)}) for each in term.get("matchFields", ())),
+    ]
+    return bool(checks) and all(checks)
+
+
+def per_domain(per_node: Mapping[str, int], nodes: Iterable[Node], topology_key: str) -> Counter[str]:
+    """Every domain of those nodes, the empty ones included."""
+    counts = Counter[str]()
+    for node in nodes:
+        if (domain := labels_of(node).get(topology_key)) is not None:
+            counts[domain] += per_node.get(name_of(node), 0)
+    return counts
+
+
+@dataclass(frozen=True)
+class Scene:
+    pod: Demand
+    nodes: Sequence[Node]
+    ledger: Ledger
+    claims: Mapping[str, PersistentVolumeClaim | None]  # the pod's own
+    siblings: Selector | None  # its ReplicaSet's selector
+    namespace_labels: Callable[[str], Labels]
+
+    def is_selected(self, node: Node) -> bool:
+        """By the pod's nodeSelector and required node affinity."""
+        required = self.pod.node_affinity.get(REQUIRED)
+        return self.pod.spec.get("nodeSelector", {}).items() <= labels_of(node).items() and (
+            required is None or any(matches_term(node, term) for term in required.get("nodeSelectorTerms") or ())
+        )
+
+    def is_tolerated(self, node: Node) -> bool:
+        return not untolerated(taints_of(node, "NoSchedule", "NoExecute"), self.pod.tolerations)
+
+    def reaches(self, term: Term, namespace: str) -> bool:
+        among = term.namespace_selector
+        return namespace in term.namespaces or (among is not None and among.matches(self.namespace_labels(namespace)))
+
+    def selected_by(self, term: Term) -> Counter[str]:
+        """The placed pods that one of the pod's terms selects, per domain."""
+        per_node = self.ledger.pods_per_node(term.selector, lambda group: self.reaches(term, group.namespace))
+        return per_domain(per_node, self.nodes, term.topology_key)
+
+    def terms_about_pod(self) -> list[tuple[Term, Counter[str]]]:
+        """The placed pods' terms that select the pod, each with how many pods have it, per domain."""
+        return [
+            (term, per_domain(per_node, self.nodes, term.topology_key))
+            for term, per_node in self.ledger.terms_selecting(self.pod.namespace, self.pod.labels)
+            if self.reaches(term, self.pod.namespace)
+        ]
+
+    def spread_of(self, spread: Spread, topology_keys: Sequence[str]) -> Counter[str]:
+        """The pods that a constraint counts, per domain, on the nodes that have all those keys."""
+        per_node = self.ledger.pods_per_node(
+            spread.selector, lambda group: group.namespace == self.pod.namespace and not group.terminating
+        )
+        eligible = (
+            node
+            for node in self.nodes
+            if all(key in labels_of(node) for key in topology_keys)
+            and (not spread.honours_affinity or self.is_selected(node))
+            and (not spread.honours_taints or self.is_tolerated(node))
+        )
+        return per_domain(per_node, eligible, spread.topology_key)
