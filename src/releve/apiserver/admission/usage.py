@@ -1,0 +1,69 @@
+"""What an object counts for under a ResourceQuota."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+from releve.model import pods, quantity
+from releve.model.kinds import CLAIM, POD, SERVICE, Kind
+from releve.model.selectors import meets
+from releve.model.types.meta import Json
+
+Usage = dict[str, Fraction | int]
+
+_COUNTED_BY_NAME = ("configmaps", "secrets", "services", "persistentvolumeclaims", "replicationcontrollers")
+
+
+def usage(quota: Json, kind: Kind[Any], obj: Any) -> Usage:
+    if not (obj and covers(quota, kind, obj)):
+        return {}
+    used: Usage = {f"count/{kind.resource}": 1}
+    if kind.resource in (*_COUNTED_BY_NAME, "resourcequotas"):
+        used[kind.resource] = 1
+    if kind is POD and not pods.is_finished(obj):
+        used |= _of_pod(obj["spec"])
+    elif kind is SERVICE:
+        used["services.loadbalancers"] = int(obj["spec"]["type"] == "LoadBalancer")
+        used["services.nodeports"] = sum("nodePort" in port for port in obj["spec"].get("ports", ()))
+    elif kind is CLAIM:
+        used |= _of_claim(obj["spec"])
+    return used
+
+
+def covers(quota: Json, kind: Kind[Any], obj: Json) -> bool:
+    """A quota with scopes is about some pods, and nothing else."""
+    named = [{"scopeName": name, "operator": "Exists"} for name in quota["spec"].get("scopes", ())]
+    scopes = [*named, *quota["spec"].get("scopeSelector", {}).get("matchExpressions", ())]
+    return all(kind is POD and _is_within(scope, obj) for scope in scopes)
+
+
+def _of_pod(spec: Any) -> Usage:
+    used: Usage = {"pods": 1}
+    for name, amount in pods.requests(spec).items():
+        used[name] = used[f"requests.{name}"] = amount
+    return used | {f"limits.{name}": amount for name, amount in pods.limits(spec).items()}
+
+
+def _of_claim(spec: Json) -> Usage:
+    size = quantity.parse(spec["resources"]["requests"]["storage"])
+    used: Usage = {"requests.storage": size}
+    if name := spec.get("storageClassName"):
+        prefix = f"{name}.storageclass.storage.k8s.io"
+        used |= {f"{prefix}/requests.storage": size, f"{prefix}/persistentvolumeclaims": 1}
+    return used
+
+
+def _is_within(scope: Json, pod: Json) -> bool:
+    spec, name = pod["spec"], scope["scopeName"]
+    if name == "PriorityClass":
+        return meets({**scope, "key": name}, {name: spec["priorityClassName"]} if "priorityClassName" in spec else {})
+    if name == "CrossNamespacePodAffinity":
+        return any("namespaces" in term or "namespaceSelector" in term for term in _affinity_terms(spec))
+    facts = {"Terminating": "activeDeadlineSeconds" in spec, "BestEffort": pod["status"]["qosClass"] == "BestEffort"}
+    return bool(facts.get(name.removeprefix("Not"), False) != name.startswith("Not"))
+
+
+def _affinity_terms(spec: Json) -> Iterator[Json]:
+    for side in ("podAffinity", "podAntiAffinity"):
+        for terms in spec.get("affinity", {}).get(side, {}).values():
+            yield from (term.get("podAffinityTerm", term) for term in terms)

@@ -1,0 +1,1 @@
+"""Who owns each field of an object, and server-side apply."""

@@ -1,0 +1,1 @@
+"""The three classic kinds of patch. None changes what it is given."""

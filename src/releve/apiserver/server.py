@@ -1,0 +1,107 @@
+"""The Kubernetes API, without HTTP. Every method takes untrusted input, and raises ApiError to refuse it."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from releve.apiserver import bodies, deletion, listing, scale
+from releve.apiserver.admission.namespaces import BUILT_IN
+from releve.apiserver.admission.pods import PRIORITY_CLASS, SYSTEM_PRIORITIES
+from releve.apiserver.binding import bind
+from releve.apiserver.eviction import evict
+from releve.apiserver.local import LocalApi
+from releve.apiserver.requests import DeleteOptions, PatchType, Query, WatchEvent, WriteOptions, Written
+from releve.apiserver.store import Store
+from releve.apiserver.watches import Watches
+from releve.apiserver.writes import Writes
+from releve.model.errors import FieldError, invalid, not_found
+from releve.model.kinds import NAMESPACE, Kind
+from releve.model.objects import Clock, Key
+from releve.model.types.meta import Json
+from releve.reconcile.api import Api
+
+EVICTION = Kind[Any]("policy/v1", "Eviction", "evictions")
+BINDING = Kind[Any]("v1", "Binding", "bindings")
+
+_CREATED = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201}
+
+
+class ApiServer:
+    """What is returned is shared with the store: do not change it. What is given is never changed."""
+
+    def __init__(self, store: Store, now: Clock, random: Random) -> None:
+        self._store, self._now = store, now
+        self._watches = Watches(store)
+        self._writes = Writes(store, now, random)
+        self._registry = self._writes.registry
+        self.local: Api = LocalApi(store, self._watches, now, random)
+
+    @property
+    def store_failure(self) -> str | None:
+        """Why the last commit failed, if it did."""
+        return self._store.failure
+
+    async def bootstrap(self) -> None:
+        """Make whichever of the objects that every cluster has are missing."""
+        wanted: list[tuple[Kind[Any], str, Json]] = [(NAMESPACE, name, {}) for name in BUILT_IN]
+        wanted += [(PRIORITY_CLASS, name, {"value": value}) for name, value in SYSTEM_PRIORITIES.items()]
+        missing: list[Any] = [
+            {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}, **fields}
+            for kind, name, fields in wanted
+            if not self._store.latest(kind, Key("", name))
+        ]
+        await asyncio.gather(*map(self.local.create, missing))
+
+    def get(self, kind: Kind[Any], key: Key, subresource: str = "") -> Json:
+        if not (obj := self._store.durable.get(kind, key)):
+            raise not_found(kind, key.name)
+        return scale.view(obj) if subresource == "scale" else obj
+
+    def watch(self, kind: Kind[Any], query: Query) -> AsyncGenerator[list[WatchEvent], None]:
+        """Events in batches, of which the first comes at once. It ends on its timeout, or if it is not kept up with."""
+        return self._watches.stream(kind, query)
+
+    def list(self, kind: Kind[Any], query: Query) -> Json:
+        return listing.page(self._store, self._watches.history, kind, query)
+
+    async def create(self, kind: Kind[Any], namespace: str | None, body: Any, options: WriteOptions) -> Written:
+        return await self._store.transact(lambda: self._writes.create(kind, namespace or "", body, options))
+
+    async def update(self, kind: Kind[Any], key: Key, body: Any, options: WriteOptions) -> Written:
+        return await self._store.transact(lambda: self._writes.update(kind, key, body, options))
+
+    async def patch(
+        self, kind: Kind[Any], key: Key, patch_type: PatchType, patch: Any, options: WriteOptions
+    ) -> Written:
+        return await self._store.transact(lambda: self._writes.patch(kind, key, patch_type, patch, options))
+
+    async def delete(self, kind: Kind[Any], key: Key, options: DeleteOptions) -> Json:
+        obj, has_gone = await self._store.transact(lambda: self._registry.delete(kind, key, options))
+        return deletion.receipt(kind, obj) if has_gone else obj
+
+    async def delete_collection(self, kind: Kind[Any], query: Query, options: DeleteOptions) -> Json:
+        def delete_each() -> Json:
+            items = [obj for obj in self._store.all_latest(kind, query.namespace) if query.matches(obj)]
+            for obj in items:
+                self._registry.delete(kind, Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"]), options)
+            return listing.as_list(kind, {"resourceVersion": str(self._store.revision)}, items)
+
+        return await self._store.transact(delete_each)
+
+    async def evict(self, key: Key, body: Any, options: WriteOptions) -> Json:
+        if isinstance(body, dict) and body.get("apiVersion") == "policy/v1beta1":
+            body = {**body, "apiVersion": EVICTION.api_version}
+        eviction, _ = bodies.read(EVICTION, key, body, options)
+        how = DeleteOptions.parse({}, eviction.get("deleteOptions"))
+        how = replace(how, dry_run=how.dry_run or options.dry_run)
+        await self._store.transact(lambda: evict(self._store, self._registry, key, how, self._now()))
+        return _CREATED
+
+    async def bind(self, key: Key, body: Any, options: WriteOptions) -> Json:
+        binding, _ = bodies.read(BINDING, key, body, options)
+        if not (node := binding.get("target", {}).get("name")):
+            raise invalid(BINDING, key.name, [FieldError.required("target.name")])
+        await self._store.transact(lambda: bind(self._registry, binding["metadata"], node, self._now(), options))
+        return _CREATED

@@ -1,0 +1,117 @@
+"""A client's creates, updates and patches: decoded, tracked, validated, and answered with warnings."""
+
+from random import Random
+from typing import Any
+
+from releve.apiserver import bodies, rules, scale
+from releve.apiserver.admission import pod_security
+from releve.apiserver.ownership.apply import applied
+from releve.apiserver.ownership.managers import track
+from releve.apiserver.patches.json_patch import json_patch
+from releve.apiserver.patches.merge import merge_patch
+from releve.apiserver.patches.strategic import strategic_patch
+from releve.apiserver.registry import Registry
+from releve.apiserver.requests import PatchType, WriteOptions, Written, invalid_option
+from releve.apiserver.store import Store
+from releve.model import unsupported
+from releve.model.errors import FieldError, bad_request, invalid, not_found
+from releve.model.kinds import BUDGET, NAMESPACE, Kind
+from releve.model.objects import Clock, Key, timestamp
+from releve.model.schema import message_of
+from releve.model.types.meta import Json
+from releve.model.validation.objects import validate
+
+_CREATED_BY_AN_UPDATE = frozenset(
+    [
+        *("Service", "Endpoints", "Event", "LimitRange", "Lease"),
+        *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
+    ]
+)
+
+
+class Writes:
+    """Call each method within Store.transact."""
+
+    def __init__(self, store: Store, now: Clock, random: Random) -> None:
+        self.registry = Registry(store, now, random, self._review)
+        self._store, self._now = store, now
+
+    def create(self, kind: Kind[Any], namespace: str, body: Any, options: WriteOptions) -> Written:
+        obj, warnings = bodies.read(kind, Key(namespace, ""), body, options)
+        if "resourceVersion" in obj["metadata"] and not options.dry_run:
+            raise bad_request("resourceVersion should not be set on objects to be created")
+        return self._track_and_save(kind, None, obj, options, warnings)
+
+    def update(self, kind: Kind[Any], key: Key, body: Any, options: WriteOptions) -> Written:
+        obj, warnings = bodies.read(_kind_of_body(kind, options), key, body, options)
+        old = self._store.latest(kind, key)
+        if not old and (options.subresource or kind.name not in _CREATED_BY_AN_UPDATE):
+            raise not_found(kind, key.name)
+        if kind is BUDGET and "resourceVersion" not in obj["metadata"]:
+            error = FieldError.invalid("metadata.resourceVersion", 0, "must be specified for an update")
+            raise invalid(kind, key.name, [error])
+        return self._track_and_save(kind, old, obj, options, warnings)
+
+    def patch(self, kind: Kind[Any], key: Key, patch_type: PatchType, patch: Any, options: WriteOptions) -> Written:
+        if patch_type is PatchType.APPLY:
+            return self._apply(kind, key, patch, options)
+        if options.force is not None:
+            raise invalid_option("PatchOptions", "force", "Forbidden: may not be specified for non-apply patch")
+        old, body_kind = self.registry.existing(kind, key), _kind_of_body(kind, options)
+        patched = _patched(body_kind, old if body_kind is kind else scale.view(old), patch_type, patch)
+        obj, warnings = bodies.read_patched(body_kind, key, patched, options)
+        return self._track_and_save(kind, old, obj, options, warnings)
+
+    def _apply(self, kind: Kind[Any], key: Key, patch: Any, options: WriteOptions) -> Written:
+        if not options.field_manager:
+            raise invalid_option("PatchOptions", "fieldManager", "Required value: is required for apply patch")
+        if not (isinstance(patch, dict) and patch.get("apiVersion") and patch.get("kind")):
+            raise bad_request("an applied configuration must be an object with an apiVersion and a kind")
+        old = self.registry.existing(kind, key) if options.subresource else self._store.latest(kind, key)
+        if old and not patch.get("metadata"):
+            patch = {**patch, "metadata": {"name": key.name}}
+        if options.subresource == "scale":
+            config = scale.as_configuration(kind, bodies.read(scale.SCALE, key, patch, options)[0])
+        else:
+            config = bodies.addressed(kind, key, patch)
+        merged = applied(kind, old, config, options, timestamp(self._now()))
+        obj, warnings = bodies.read_patched(kind, key, merged, options)
+        rules.normalise(kind, obj)
+        return self._save(kind, old, obj, options, warnings)
+
+    def _track_and_save(
+        self, kind: Kind[Any], old: Json | None, obj: Json, options: WriteOptions, warnings: list[str]
+    ) -> Written:
+        if old and options.subresource == "scale":
+            obj = scale.scaled(old, obj)
+        else:
+            rules.normalise(kind, obj)
+        track(kind, old, obj, options, timestamp(self._now()))
+        return self._save(kind, old, obj, options, warnings)
+
+    def _save(
+        self, kind: Kind[Any], old: Json | None, obj: Json, options: WriteOptions, warnings: list[str]
+    ) -> Written:
+        written = self.registry.update(kind, old, obj, options) if old else self.registry.create(kind, obj, options)
+        answer = scale.view(written.object) if options.subresource == "scale" else written.object
+        return Written(answer, written.created, warnings + ([] if options.subresource else written.warnings))
+
+    def _review(self, kind: Kind[Any], obj: Json, old: Json | None) -> list[str]:
+        errors = validate(kind, obj, old) + (pod_security.label_errors(obj) if kind is NAMESPACE else [])
+        if errors:
+            raise invalid(kind, obj["metadata"].get("name", ""), errors)
+        return [*pod_security.warnings(self._store, kind, obj, old), *unsupported.warnings(kind, obj)]
+
+
+def _kind_of_body(kind: Kind[Any], options: WriteOptions) -> Kind[Any]:
+    return scale.SCALE if options.subresource == "scale" else kind
+
+
+def _patched(kind: Kind[Any], original: Json, patch_type: PatchType, patch: Any) -> Any:
+    if patch_type is PatchType.JSON:
+        return json_patch(original, patch)
+    if not isinstance(patch, dict):
+        raise bad_request("a merge patch must be an object")
+    if patch_type is PatchType.MERGE:
+        return merge_patch(original, patch)
+    return strategic_patch(original, patch, message_of(kind))
