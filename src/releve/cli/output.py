@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -24,3 +24,10 @@ def output_option(*more_formats: str) -> Callable[[F], F]:
 
 def print_json(result: object) -> None:
     click.echo(json.dumps(result, indent=2))
+
+
+def columns(*rows: Sequence[str]) -> str:
+    """Rows of cells, lined up as kubectl lines them up."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

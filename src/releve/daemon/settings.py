@@ -10,6 +10,7 @@ from typing import Literal
 class Settings:
     runtime: Literal["containers", "processes"] = "containers"
     commands: Mapping[str, str] = field(default_factory=dict)  # by image, under the processes runtime
+    commands_folder: str = ""  # where they were typed, and so where they run
     nodes: int = 1
     routing: Literal["safe", "kubernetes"] = "safe"
     routing_lag: float = 1.0
@@ -18,6 +19,9 @@ class Settings:
     publish_address: str = "127.0.0.1"
     node_memory: int | None = None
     trace: bool = False  # write down each connection and each step of a pod's life, as evidence for a drill
+
+    def __str__(self) -> str:
+        return f"{self.nodes} node{'s' * (self.nodes > 1)}, {self.runtime}, {self.routing} routing"
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2)

@@ -32,6 +32,10 @@ class Entry(msgspec.Struct, frozen=True):
     def of(cls, name: ImageName, digest: str, *, loaded: bool = False) -> "Entry":
         return cls(str(name), f"{name.registry}/{name.repository}@{digest}", loaded)
 
+    @property
+    def digest(self) -> str:
+        return self.id.partition("@")[2]
+
 
 @dataclass(frozen=True)
 class Contents:

@@ -1,0 +1,21 @@
+"""`releve down`."""
+
+import click
+
+from releve.cli.cluster_options import state_dir_option
+from releve.daemon import lifecycle
+from releve.daemon.folder import StateFolder
+
+
+@click.command()
+@click.option("--purge", is_flag=True, help="Also remove the cluster's objects, volumes, images and settings.")
+@state_dir_option
+def down(purge: bool, folder: StateFolder) -> None:
+    """Stop the pods gracefully, then the cluster. The next `up` brings them back.
+
+    Ctrl-C cuts the pods' grace periods short.
+    """
+    click.echo("Relève is down." if lifecycle.down(folder) else "Relève was not running.")
+    if purge:
+        lifecycle.purge(folder)
+        click.echo("Its data is removed.")

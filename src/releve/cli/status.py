@@ -1,0 +1,41 @@
+"""`releve status`."""
+
+import shlex
+from dataclasses import asdict
+
+import click
+
+from releve.cli.cluster_options import state_dir_option
+from releve.cli.output import columns, output_option, plain, print_json
+from releve.daemon.folder import StateFolder
+from releve.daemon.status import ServicePort, status_of
+
+
+@click.command()
+@output_option()
+@state_dir_option
+def status(output: str, folder: StateFolder) -> None:
+    """Show what runs, and where to reach each Service."""
+    found = status_of(folder)
+    if output == "json":
+        print_json(asdict(found))
+    elif not found.running:
+        click.echo(plain(f"No cluster runs in {folder.root}. Start one with `releve up`."))
+    else:
+        click.echo(f"Relève is up: {folder.settings()}.")
+        click.echo("Processes: " + ", ".join(f"{name} {pid or 'restarting'}" for name, pid in found.pids.items()))
+        click.echo(plain(f"export KUBECONFIG={shlex.quote(found.kubeconfig)}"))
+        if found.services:
+            heading = ("SERVICE", "PORT", "ADDRESS", "PUBLISHED", "BALANCED", "READY PODS")
+            click.echo("\n" + columns(heading, *map(_row, found.services)))
+
+
+def _row(port: ServicePort) -> tuple[str, ...]:
+    return (
+        f"{port.namespace}/{port.name}",
+        f"{port.port}/{port.protocol}",
+        port.address or "-",
+        ", ".join(port.published) or "-",
+        "per request" if port.per_request else "per connection",
+        str(port.ready_pods),
+    )

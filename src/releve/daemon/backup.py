@@ -1,0 +1,84 @@
+"""A cluster's objects, claimed volumes and settings, as one gzipped tar file."""
+
+import gzip
+import json
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from releve.apiserver.database import copy_database, verify
+from releve.daemon import lifecycle
+from releve.daemon.folder import StateFolder, write_private
+from releve.daemon.settings import Settings
+from releve.failure import Failure
+from releve.host import launch
+
+FORMAT = 1
+LABEL, SETTINGS, DATABASE, VOLUMES = MEMBERS = ("releve-backup.json", "settings.json", "store.db", "volumes.tar")
+
+
+def back_up(folder: StateFolder, destination: Path) -> None:
+    """The objects are those of one moment. Volumes are copied file by file, while their pods may be writing."""
+    if not folder.database.exists():
+        raise Failure(f"there is no cluster in {folder.root} to back up: name its folder with --state-dir")
+    with folder.locked(), _scratch_beside(destination, f"cannot write {destination}") as scratch:
+        (scratch / LABEL).write_text(json.dumps({"format": FORMAT}))
+        (scratch / SETTINGS).write_text(folder.settings().to_json())
+        copy_database(folder.database, scratch / DATABASE)
+        launch.export_claims(folder.host, scratch / VOLUMES)
+        whole = scratch / "backup"
+        whole.touch(0o600)  # it holds the Secrets
+        with tarfile.open(whole, "w:gz", compresslevel=3) as archive:
+            for name in MEMBERS:
+                archive.add(scratch / name, name)
+        whole.replace(destination)
+
+
+def restore(folder: StateFolder, source: Path) -> Settings:
+    """Nothing changes until the whole backup is read and found sound. A running cluster is stopped, then started."""
+    with folder.locked():
+        settings = folder.settings() if folder.settings_file.exists() else None
+    with _scratch_beside(folder.database, f"cannot restore {source}") as scratch:
+        saved = _unpack(source, scratch)
+        was_running = lifecycle.down(folder)
+        with folder.locked():
+            launch.import_claims(folder.host, scratch / VOLUMES)
+            for journal in folder.private.glob(f"{folder.database.name}-*"):
+                journal.unlink()
+            (scratch / DATABASE).replace(folder.database)
+            write_private(folder.settings_file, (settings or saved).to_json())
+    return lifecycle.up(folder, {}) if was_running else settings or saved
+
+
+def _unpack(source: Path, scratch: Path) -> Settings:
+    try:
+        with tarfile.open(source, "r:gz") as archive:
+            for name in MEMBERS:
+                if not (content := archive.extractfile(name)):
+                    raise KeyError(name)
+                (scratch / name).touch(0o600)
+                with (scratch / name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                if name == LABEL and json.loads((scratch / LABEL).read_text())["format"] > FORMAT:
+                    raise Failure(f"{source} is from a newer version of Relève: upgrade Relève to restore it")
+            while archive.fileobj and archive.fileobj.read(1 << 20):  # gzip checks its sum only at the very end
+                pass
+        settings = Settings.from_json((scratch / SETTINGS).read_text())
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, KeyError, ValueError, TypeError):
+        raise Failure(f"{source} is not a whole backup from `releve backup`; nothing was changed") from None
+    verify(scratch / DATABASE)
+    return settings
+
+
+@contextmanager
+def _scratch_beside(path: Path, trouble: str) -> Iterator[Path]:
+    """On the same file system, so that what is made there can take its place by a rename."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".releve-") as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        raise Failure(f"{trouble}: {error.strerror or error}") from None

@@ -1,0 +1,82 @@
+"""The control process: `python -m releve.daemon.control STATE_FOLDER LISTENER_DESCRIPTOR`. The keeper runs it."""
+
+import asyncio
+import gc
+import logging
+import socket
+import ssl
+import sys
+import time
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from pathlib import Path
+from random import Random
+
+import msgspec
+import uvloop
+
+from releve.apiserver.store import Store
+from releve.cluster import running_cluster
+from releve.daemon.access import Access
+from releve.daemon.folder import StateFolder, write_private
+from releve.daemon.lifecycle import host_settings
+from releve.daemon.routes import command_routes
+from releve.daemon.settings import Settings
+from releve.daemon.upkeep import keep_up
+from releve.failure import Failure
+from releve.host.images.store import ImageStore
+from releve.host.machine import connect
+from releve.host.prober import SocketProber
+from releve.node.settings import Moment, NodeSettings, ignore
+from releve.web.server import build_app, serving
+
+
+async def control(folder: StateFolder, listener: socket.socket) -> None:
+    settings = folder.settings()
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(closing(Store.open(folder.database)))
+        folder.refusal.unlink(missing_ok=True)
+        images = partial(ImageStore, folder.images, settings.registry_mirror)
+        host = await stack.enter_async_context(connect(host_settings(folder, settings), images))
+        prober, node = SocketProber(host.socket), _node_settings(folder, settings)
+        cluster = await stack.enter_async_context(
+            running_cluster(store, host.runtime, prober, host.router, node, time.time, Random())
+        )
+
+        app = build_app(cluster.server, host.streams, cluster.agent.metrics, Access.of(folder).token)
+        app.add_routes(command_routes(cluster, host, settings))
+        tls = await _tls(folder)
+        await stack.enter_async_context(serving(app, listener, tls))
+        gc.freeze()  # what starting made stays for good: later collections need not look at it
+        await keep_up(folder, host, tls)
+
+
+def _node_settings(folder: StateFolder, settings: Settings) -> NodeSettings:
+    def write_down(moment: Moment) -> None:
+        with folder.moments.open("ab") as file:
+            file.write(msgspec.json.encode(moment) + b"\n")
+
+    note = write_down if settings.trace else ignore
+    return NodeSettings(settings.routing, settings.routing_lag, settings.node_memory, note)
+
+
+async def _tls(folder: StateFolder) -> ssl.SSLContext:
+    while not folder.certificate.exists():  # the first `up` issues it while this process starts
+        await asyncio.sleep(0.01)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder.certificate)
+    return context
+
+
+def main(folder: StateFolder, listener: int) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s control %(levelname)s %(message)s")
+    logging.raiseExceptions = False  # a full disk loses a line, no more
+    try:
+        uvloop.run(control(folder, socket.socket(fileno=listener)))
+    except Failure as refusal:
+        write_private(folder.refusal, str(refusal))
+        sys.exit(str(refusal))
+
+
+if __name__ == "__main__":
+    main(StateFolder(Path(sys.argv[1])), int(sys.argv[2]))

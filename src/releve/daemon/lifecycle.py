@@ -1,0 +1,141 @@
+"""Starting and stopping the cluster of a state folder."""
+
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from releve.daemon.access import ask_control, kubeconfig_is_foreign, listen, write_kubeconfig
+from releve.daemon.folder import StateFolder, write_private
+from releve.daemon.settings import Settings
+from releve.failure import Failure
+from releve.host import launch
+from releve.host.settings import HostSettings
+
+FIXED_WHILE_RUNNING = ("runtime", "cgroup_parent", "publish_address")  # the keeper has built on them
+ATTEMPTS_TO_REACH_CONTROL = 20  # each waits a quarter of a second longer than the last: about a minute in all
+WRITE_SECONDS = 60
+
+
+def up(folder: StateFolder, changes: dict[str, Any], tether: int | None = None) -> Settings:
+    """Start whatever is not running, and return once pods can run. A tethered cluster goes, folder and all,
+    when process `tether` ends.
+    """
+    with folder.locked():
+        if kubeconfig_is_foreign(folder):
+            raise Failure(f"{folder.kubeconfig} is not Relève's: move it, or choose another folder with --state-dir")
+        before = folder.settings()
+        settings = replace(before, **changes)
+        if running := launch.keeper_status(folder.host):
+            _reconfigure(folder, before, settings, running.pids["control"])
+        else:
+            _start(folder, before, settings, tether)
+    return settings
+
+
+def down(folder: StateFolder) -> bool:
+    """Stop pods gracefully, then everything else. Says whether anything was running."""
+    if not folder.private.exists():
+        return False
+    with folder.locked():
+        folder.started.unlink(missing_ok=True)
+        running = launch.keeper_status(folder.host) is not None
+        try:
+            if running:
+                with suppress(Failure, OSError):  # without control, the keeper still ends every pod
+                    _reach_control(folder)
+                    ask_control(folder, "POST", "/releve/stop-pods", timeout=None)
+        finally:
+            launch.stop_keeper(folder.host)
+    return running
+
+
+def purge(folder: StateFolder) -> None:
+    """Remove all that is ours from the folder of a cluster that is down."""
+    if not folder.private.exists():
+        return
+    with folder.locked():
+        launch.purge(folder.host)
+        shutil.rmtree(folder.private)
+        if not kubeconfig_is_foreign(folder):
+            folder.kubeconfig.unlink(missing_ok=True)
+
+
+def host_settings(folder: StateFolder, settings: Settings) -> HostSettings:
+    return HostSettings(
+        folder=folder.host,
+        runtime=settings.runtime,
+        commands=settings.commands,
+        commands_folder=settings.commands_folder,
+        cgroup_parent=settings.cgroup_parent,
+        publish_address=settings.publish_address,
+    )
+
+
+def _start(folder: StateFolder, before: Settings, settings: Settings, tether: int | None) -> None:
+    folder.refusal.unlink(missing_ok=True)
+    python = (sys.executable, "-P", "-m")
+    with listen(folder) as listener:
+        keeper = host_settings(folder, settings)._replace(
+            control=(*python, "releve.daemon.control", str(folder.root), str(listener.fileno())),
+            proxy=(*python, "releve.proxy", *(("--trace", str(folder.proxy_trace)) if settings.trace else ())),
+            tether=tether,
+            discard=folder.root if tether else None,
+        )
+        try:
+            _remember(folder, settings)
+            launch.start_keeper(keeper, [listener.fileno()], folder.log)
+            _make_ready(folder)
+        except BaseException:
+            folder.started.unlink(missing_ok=True)
+            launch.stop_keeper(folder.host)
+            write_private(folder.settings_file, before.to_json())  # flags that did not work are not kept
+            raise
+
+
+def _reconfigure(folder: StateFolder, before: Settings, settings: Settings, control: int | None) -> None:
+    """New settings, or a new installation of Relève, take a new control process. Pods and traffic go on."""
+    for name in FIXED_WHILE_RUNNING:
+        if getattr(before, name) != getattr(settings, name):
+            flag = f"--{name.replace('_', '-')}"
+            raise Failure(f"cannot change {flag} while the cluster runs: stop it first with `releve down`")
+    if settings != before or not folder.started.exists() or folder.started.read_text() != _installation():
+        _remember(folder, settings)
+        if control:
+            with suppress(ProcessLookupError):
+                os.kill(control, signal.SIGKILL)
+    _make_ready(folder)
+
+
+def _remember(folder: StateFolder, settings: Settings) -> None:
+    write_private(folder.settings_file, settings.to_json())
+    write_private(folder.started, _installation())
+
+
+def _installation() -> str:
+    return f"{__file__} {Path(__file__).stat().st_mtime_ns}"
+
+
+def _make_ready(folder: StateFolder) -> None:
+    from releve.daemon.certificates import renew  # slow to import, and by now control is starting beside us
+
+    write_kubeconfig(folder, renew(folder, datetime.now(UTC)))
+    _reach_control(folder)
+    ask_control(folder, "POST", "/releve/nodes", WRITE_SECONDS)
+
+
+def _reach_control(folder: StateFolder) -> None:
+    """The keeper holds the API's listener, so a request waits there for a control process that is starting."""
+    for attempt in count(1):
+        with suppress(ConnectionError, TimeoutError):
+            return ask_control(folder, "GET", "/livez", timeout=attempt / 4)
+        with suppress(FileNotFoundError):
+            raise Failure(folder.refusal.read_text())
+        if attempt == ATTEMPTS_TO_REACH_CONTROL or not launch.keeper_status(folder.host):
+            raise Failure(f"the cluster's control process does not answer: {folder.log} says why")

@@ -1,0 +1,49 @@
+"""A cluster for one command, which leaves nothing behind even if that command is killed."""
+
+import os
+import socket
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from releve.daemon import lifecycle
+from releve.daemon.folder import StateFolder
+from releve.daemon.images import load_images
+from releve.daemon.settings import Settings
+from releve.daemon.status import status_of
+from releve.failure import Failure
+from releve.host import launch
+from releve.node.runtime import Address
+
+
+class Throwaway:
+    def __init__(self, folder: StateFolder) -> None:
+        self._folder = folder
+        self._new_socket = launch.cluster_socket(folder.host)
+        self.kubeconfig, self.proxy_trace, self.moments = folder.kubeconfig, folder.proxy_trace, folder.moments
+
+    def socket(self) -> socket.socket:
+        """A TCP socket in the cluster's own network."""
+        return self._new_socket()
+
+    def service_address(self, namespace: str, name: str, port: int) -> Address:
+        for each in status_of(self._folder).services:
+            if (each.namespace, each.name, each.port, each.protocol) == (namespace, name, port, "TCP"):
+                host, _, listening_port = each.address.rpartition(":")
+                return Address(host, int(listening_port))
+        raise Failure(f"Service {namespace}/{name} has no route for port {port}")
+
+
+@contextmanager
+def throwaway_cluster(settings: Settings, image_archives: Sequence[Path] = ()) -> Iterator[Throwaway]:
+    folder = StateFolder(Path(tempfile.mkdtemp(prefix="releve-")))
+    with ExitStack() as undo:
+        undo.callback(folder.root.rmdir)
+        undo.callback(lifecycle.purge, folder)
+        undo.callback(launch.stop_keeper, folder.host)  # nobody is served by now, so no pod needs a graceful stop
+        lifecycle.up(folder, asdict(settings), tether=os.getpid())
+        for archive in image_archives:
+            load_images(folder, archive)
+        yield Throwaway(folder)
