@@ -15,8 +15,9 @@ from releve.reconcile.context import Context
 KUBELET_VERSION = "v1.34.0+releve"
 MOST_PODS = 1000
 
+ENOUGH_MEMORY = ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available")
 _HEALTH = (
-    ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
+    ENOUGH_MEMORY,
     ("DiskPressure", "False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
     ("PIDPressure", "False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
     ("Ready", "True", "KubeletReady", "kubelet is posting ready status"),
@@ -50,7 +51,8 @@ def node_condition(node: Node, name: str, status: str, reason: str, message: str
 async def _register(context: Context, machine: Machine, number: int, memory: int | None) -> None:
     name = f"node-{number}"
     node = context.api.get(NODE, Key("", name)) or await context.api.create(_new_node(name, number, machine))
-    await context.api.update_status({**node, "status": _status(node, machine, memory, context.now())})
+    node = {**node, "status": _status(node, machine, memory, context.now())}
+    await context.api.update_status(node)
 
 
 def _new_node(name: str, number: int, machine: Machine) -> Node:

@@ -50,6 +50,7 @@ class SandboxSpec:
     resolv_conf: str = ""
     host_aliases: tuple[str, ...] = ()  # more lines for /etc/hosts
     sysctls: Mapping[str, str] = field(default_factory=dict)
+    domain: str = ""  # with a subdomain: /etc/hosts names the pod `hostname.domain` first
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ class Exit:
     at: float  # wall clock
     out_of_memory: bool = False
     message: str = ""  # what it left at its termination message path
+    reason: str = ""  # set by the node, for an end that no process had: StartError, ContainerStatusUnknown
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,7 @@ class Instance:
     stop_signal: str
     started_at: float  # wall clock
     exit: Exit | None = None
+    signalled: bool = False  # in `sandboxes`: whether `signal` was called on it, so that a stop can be resumed
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,191 @@
+"""The kubelet and the kube-proxy of every logical node on this machine."""
+
+import asyncio
+import contextlib
+import logging
+from typing import Any, Literal
+
+from releve.model.errors import ApiError
+from releve.model.kinds import CLAIM, CONFIG_MAP, NODE, POD, SECRET, SERVICE_ACCOUNT, Kind
+from releve.model.objects import Key, is_terminating, key_of
+from releve.model.types.cluster import Node
+from releve.model.types.pod import PersistentVolumeClaim, Pod
+from releve.node.eviction import MemoryGuard
+from releve.node.metrics import Meter, Metrics
+from releve.node.pods.admission import refusal
+from releve.node.pods.adoption import adopt
+from releve.node.pods.life import live, report
+from releve.node.pods.resident import Parts, Resident, Stop
+from releve.node.prober import Prober
+from releve.node.router import Router
+from releve.node.runtime import Runtime, Sandbox
+from releve.node.services.table import RoutingTable
+from releve.node.settings import NodeSettings
+from releve.node.waiting import Changes
+from releve.reconcile.context import Context
+from releve.reconcile.queue import WorkQueue
+
+REFERRED_TO: tuple[Kind[Any], ...] = (CONFIG_MAP, SECRET, SERVICE_ACCOUNT, CLAIM)
+RECOVERY_PAUSE = 5.0
+
+log = logging.getLogger(__name__)
+
+
+class Agent:
+    def __init__(
+        self, context: Context, runtime: Runtime, prober: Prober, router: Router, settings: NodeSettings
+    ) -> None:
+        self._api, self._runtime = context.api, runtime
+        self._routes = RoutingTable(context, runtime, router, settings)
+        self._reports: WorkQueue[Resident] = WorkQueue("pod", self._report)
+        self._strays: WorkQueue[str] = WorkQueue("sandbox", self._remove_stray)
+        self._claims: WorkQueue[Literal["folders"]] = WorkQueue("claim", self._prune_claims, workers=1)
+        self._parts = Parts(context, runtime, prober, self._routes, settings, self._reports.add)
+        self._meter = Meter(context, runtime)
+        self._unadopted: dict[str, Sandbox] = {}
+        self._residents: dict[str, Resident] = {}
+        self._arrivals: asyncio.Queue[Resident] = asyncio.Queue()
+        self._changes = Changes()
+        self._adopted = self._closing = False
+
+    async def run(self) -> None:
+        """Adopt what runs, then work until cancelled. Cancelling leaves pods and routes alone, as a kill would."""
+        await self._adopt()
+        async with asyncio.TaskGroup() as tasks:
+            guard = MemoryGuard(self._parts, self._residents.values())
+            for part in (self._routes, self._reports, self._strays, self._claims, guard):
+                tasks.create_task(part.run())
+            while True:
+                tasks.create_task(self._serve(await self._arrivals.get()))
+
+    async def stop_pods(self) -> None:
+        """Stop every pod gracefully but keep its object, so that the next start runs it again."""
+        await self._changes.until(lambda: self._adopted)
+        self._closing = True
+        residents = list(self._residents.values())
+        for pod in residents:
+            pod.ask_to_stop(Stop("shutdown", pod.grace_period))
+            pod.release()
+        await self._changes.until(lambda: not self._residents)
+        await asyncio.gather(*map(self._report_once, residents))
+
+    async def metrics(self) -> Metrics:
+        return await self._meter.read()
+
+    async def _adopt(self) -> None:
+        self._unadopted = {each.pod: each for each in await self._runtime.sandboxes()}
+        terminating = {each["metadata"]["uid"] for each in self._api.list(POD) if is_terminating(each)}
+        stopping = [sandbox for uid, sandbox in self._unadopted.items() if uid in terminating]
+        signalled = [each for each in stopping if any(one.signalled and not one.exit for one in each.instances)]
+        await self._routes.adopt(demoted={each.pod for each in stopping}, withdrawn={each.pod for each in signalled})
+        self._api.watch(POD, self._on_pod)
+        for uid in self._unadopted:
+            self._strays.add(uid)
+        self._api.watch(NODE, self._on_node)
+        self._api.watch(CLAIM, self._on_claim)
+        for kind in REFERRED_TO:
+            self._api.watch(kind, self._on_reference)
+        self._claims.add("folders")
+        self._adopted = True
+        self._changes.announce()
+
+    def _on_pod(self, before: Pod | None, after: Pod | None) -> None:
+        if before and (pod := self._residents.get(before["metadata"]["uid"])):
+            if after:
+                pod.observe(after)
+            else:
+                pod.observe_removal()
+        elif after:
+            self._consider(after)
+
+    def _on_node(self, before: Node | None, after: Node | None) -> None:
+        if before and not after:
+            for pod in self._residents.values():
+                if pod.object["spec"]["nodeName"] == before["metadata"]["name"]:
+                    pod.node.shorten(0)
+        elif not before and self._adopted:
+            for each in self._api.list(POD):
+                self._consider(each)
+
+    def _on_claim(self, before: PersistentVolumeClaim | None, after: PersistentVolumeClaim | None) -> None:
+        if not after:
+            self._claims.add("folders")
+
+    def _on_reference(self, before: Any, after: Any) -> None:
+        changed = after or before
+        reference = changed["kind"], key_of(changed)
+        for pod in self._residents.values() if self._adopted else ():
+            if reference in pod.consulted:
+                pod.revise()
+
+    def _node_of(self, pod: Pod) -> Node | None:
+        return self._api.get(NODE, Key("", pod["spec"].get("nodeName", "")))
+
+    def _consider(self, stored: Pod) -> None:
+        uid, node = stored["metadata"]["uid"], self._node_of(stored)
+        if not node or uid in self._residents or self._closing or (self._adopted and uid in self._unadopted):
+            return
+        pod = Resident(self._parts, stored, self._unadopted.pop(uid, None))
+        admitted = (each.object for each in self._residents.values() if not each.record.failure)
+        if (
+            "startTime" not in stored.get("status", {})
+            and not pod.record.ip
+            and (why := refusal(stored, node, admitted))
+        ):
+            pod.events.warning(*why)
+            pod.fail(why, grace=0)
+        self._residents[uid] = pod
+        self._arrivals.put_nowait(pod)
+        if self._adopted:
+            pod.changed()
+        else:
+            pod.changed_urgently()  # after a reboot, its status still says that it is ready
+
+    async def _serve(self, pod: Resident) -> None:
+        while not await self._lived(pod):
+            await asyncio.sleep(RECOVERY_PAUSE)
+            sandbox = next((each for each in await self._runtime.sandboxes() if each.pod == pod.uid), None)
+            pod.record, pod.furnished = adopt(pod.object, sandbox, self._parts.context.now()), False
+        del self._residents[pod.uid]
+        self._changes.announce()
+        if _claims_of(pod.object):
+            self._claims.add("folders")
+        if stored := self._api.get(POD, key_of(pod.object)):  # its Node may have come back
+            self._consider(stored)
+
+    async def _lived(self, pod: Resident) -> bool:
+        """One pod's trouble must not reach the others."""
+        try:
+            await live(pod)
+        except Exception:
+            log.exception("pod %s will be adopted again", pod)
+            return False
+        return True
+
+    async def _report(self, pod: Resident) -> None:
+        stored = self._api.get(POD, key_of(pod.object))
+        superseded = self._residents.get(pod.uid, pod) is not pod
+        if stored and stored["metadata"]["uid"] == pod.uid and self._node_of(stored) and not superseded:
+            await report(pod, stored)
+
+    async def _report_once(self, pod: Resident) -> None:
+        with contextlib.suppress(ApiError):
+            await self._report(pod)
+
+    async def _remove_stray(self, uid: str) -> None:
+        """A sandbox whose pod or Node went while no control process was running."""
+        await self._routes.withdraw(uid)
+        await self._runtime.remove_sandbox(uid)
+        self._routes.forget(uid)
+        del self._unadopted[uid]
+
+    async def _prune_claims(self, _: str) -> None:
+        """The folder of a deleted claim stays for as long as a pod that might be using it."""
+        in_use = [key for pod in self._residents.values() if pod.record.ip for key in _claims_of(pod.object)]
+        if all(self._api.get(CLAIM, key) for key in in_use):
+            await self._runtime.keep_claims([each["metadata"]["uid"] for each in self._api.list(CLAIM)])
+
+
+def _claims_of(pod: Pod) -> list[Key]:
+    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
+    return [Key(pod["metadata"]["namespace"], source["claimName"]) for source in sources if source]

@@ -1,0 +1,141 @@
+"""One container of a pod, started and started again for as long as its pod's restart policy says."""
+
+import contextlib
+from dataclasses import replace
+
+from releve.node.pods import backoff
+from releve.node.pods.departure import Departure
+from releve.node.pods.images import Blocked, ImageSource
+from releve.node.pods.instance import Supervision
+from releve.node.pods.record import CREATING, Why
+from releve.node.pods.resident import Resident, Stop
+from releve.node.runtime import ContainerSpec, Exit, Instance, RuntimeFailure
+from releve.node.specs.container import container_spec
+from releve.node.specs.inputs import Unmet, log_name
+from releve.node.waiting import monotonic
+
+FORGIVEN_AFTER = 600  # seconds of running that clear the back-off
+MESSAGE_LINES, MESSAGE_LENGTH = 80, 2048  # of the log, when it stands in for a termination message
+
+
+class ContainerLife:
+    def __init__(self, pod: Resident, name: str, departure: Departure) -> None:
+        self._pod, self._name, self._departure = pod, name, departure
+        self._record = pod.record.containers[name]
+        self._images = ImageSource(pod, name)
+        self._delay = 0  # the first restart is immediate
+        self._last_start: float | None = None
+        if self._record.running:
+            self._last_start = monotonic()
+
+    async def run(self) -> None:
+        pod, record = self._pod, self._record
+        while record.running or (not pod.stop and record.is_due(pod.restart_policy)):
+            if record.running:
+                await self._supervise(record.running)
+            elif spec := await self._prepare():
+                await self._start(spec)
+        if not pod.stop and pod.record.is_over(pod.restart_policy):
+            pod.ask_to_stop(Stop("finished", pod.grace_period))
+
+    async def _prepare(self) -> ContainerSpec | None:
+        """Wait for its turn, its image and all that it refers to. None if the pod is asked to stop meanwhile."""
+        pod = self._pod
+        async with pod.service.limit():
+            await self._back_off()
+            await pod.until(lambda: pod.furnished and pod.record.may_start(self._name))
+            while not pod.stop:
+                revision = pod.revision
+                try:
+                    return await self._spec()
+                except Blocked as blocked:
+                    self._wait_because(blocked.why)
+                    await pod.until_revised(revision, at_most=blocked.retry_after)
+        return None
+
+    async def _back_off(self) -> None:
+        pod, instance = self._pod, self._record.instance
+        if instance is None or self._last_start is None:
+            return
+
+        def has_new_image() -> bool:
+            return pod.container(self._name)["image"] != instance.image_name
+
+        if has_new_image() or monotonic() - self._last_start > FORGIVEN_AFTER:
+            self._delay = 0
+        if self._delay:
+            name = log_name(pod.object)
+            pod.events.warning(
+                "BackOff", f"Back-off restarting failed container {self._name} in pod {name}", self._name
+            )
+            message = f"back-off {backoff.spell(self._delay)} restarting failed container={self._name} pod={name}"
+            self._wait_because(Why("CrashLoopBackOff", message))
+            await pod.until(has_new_image, at_most=self._delay)
+        self._delay = backoff.longer(self._delay)
+
+    async def _spec(self) -> ContainerSpec:
+        pod, previous = self._pod, self._record.instance
+        container = pod.container(self._name)
+        try:
+            image = await self._images.get()
+            return container_spec(pod.inputs(), container, image, previous.attempt + 1 if previous else 0)
+        except Blocked as blocked:
+            pod.events.warning("Failed", f"Error: {blocked.why.reason}", self._name)
+            raise
+        except (Unmet, RuntimeFailure) as error:
+            pod.events.warning("Failed", f"Error: {error}", self._name)
+            reason = "CreateContainerConfigError" if isinstance(error, Unmet) else "ImageInspectError"
+            raise Blocked(reason, str(error)) from error
+
+    def _wait_because(self, why: Why) -> None:
+        self._record.waiting = why
+        self._pod.changed()
+
+    async def _start(self, spec: ContainerSpec) -> None:
+        pod, record = self._pod, self._record
+        pod.events.normal("Created", f"Created container: {self._name}", self._name)
+        self._last_start = monotonic()
+        try:
+            instance = await pod.parts.runtime.start(spec)
+        except RuntimeFailure as failure:
+            pod.events.warning("Failed", f"Error: {failure}", self._name)
+            instance = _stillborn(spec, str(failure), pod.parts.context.now())
+        else:
+            pod.events.normal("Started", f"Started container {self._name}", self._name)
+            pod.note("started", self._name)
+        record.earlier, record.instance = record.instance, replace(instance, exit=None) if instance.id else instance
+        record.waiting = CREATING if record.running else None
+        pod.changed()
+
+    async def _supervise(self, instance: Instance) -> None:
+        pod, record = self._pod, self._record
+        supervision = Supervision(pod, instance, self._departure)
+        exit = await supervision.until_exit()
+        pod.note("exited", self._name, exit.code)
+        record.instance = replace(instance, exit=await self._with_message(instance, exit))
+
+        restarts = supervision.fault is not None and pod.restart_policy in supervision.fault.restarts_under
+        interrupted = pod.stop is not None and pod.stop.cause == "shutdown"
+        record.waiting = CREATING if restarts or interrupted else None
+        if record.role == "init":
+            record.passed = exit.code == 0 and not record.waiting
+        was_serving = record.ready and not pod.stop
+        record.started = record.ready = False
+        if was_serving:
+            pod.changed_urgently()
+        else:
+            pod.changed()
+
+    async def _with_message(self, instance: Instance, exit: Exit) -> Exit:
+        policy = self._pod.container(self._name).get("terminationMessagePolicy")
+        if exit.code and not exit.message and policy == "FallbackToLogsOnError":
+            with contextlib.suppress(RuntimeFailure):
+                tail = await self._pod.parts.runtime.log_tail(instance.id, MESSAGE_LINES)
+                return replace(exit, message=tail[-MESSAGE_LENGTH:])
+        return exit
+
+
+def _stillborn(spec: ContainerSpec, error: str, now: float) -> Instance:
+    """A start that fails counts as a run that failed."""
+    exit = Exit(128, now, message=error, reason="StartError")
+    return Instance("", spec.pod, spec.name, spec.attempt, spec.image_name, spec.image.id, "", now, exit)

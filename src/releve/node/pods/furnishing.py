@@ -1,0 +1,62 @@
+"""A pod's sandbox and volumes: made before its containers start, and kept up to date while they run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from releve.node.pods.images import RETRY, Blocked
+from releve.node.pods.resident import Resident
+from releve.node.runtime import RuntimeFailure, Volume
+from releve.node.specs.inputs import Unmet
+from releve.node.specs.sandbox import sandbox_spec
+from releve.node.specs.security import not_enforced
+from releve.node.specs.volumes import mounted_volumes, volume_of
+
+
+async def keep_furnished(pod: Resident) -> None:
+    made: dict[str, Volume] = {}
+    while not pod.stop:
+        revision = pod.revision
+        try:
+            await _furnish(pod, made)
+        except Blocked as blocked:
+            pod.events.warning(*blocked.why)
+            await pod.until_revised(revision, at_most=RETRY)
+        else:
+            pod.furnished = True
+            pod.changed()
+            await pod.until_revised(revision)
+
+
+async def _furnish(pod: Resident, made: dict[str, Volume]) -> None:
+    spec, runtime = pod.object["spec"], pod.parts.runtime
+    wanted = {}
+    for volume in mounted_volumes(spec):
+        with _mounting(volume["name"]):
+            wanted[volume["name"]] = volume_of(pod.inputs(), volume)
+    if not pod.record.ip:
+        await _create_sandbox(pod)
+    for name, contents in wanted.items():
+        if made.get(name) != contents:
+            with _mounting(name):
+                await runtime.set_volume(pod.uid, name, contents, spec.get("securityContext", {}).get("fsGroup"))
+            made[name] = contents
+
+
+async def _create_sandbox(pod: Resident) -> None:
+    runtime = pod.parts.runtime
+    try:
+        pod.record.ip = (await runtime.create_sandbox(sandbox_spec(pod.object, runtime.machine))).ip
+    except RuntimeFailure as failure:
+        raise Blocked("FailedCreatePodSandBox", f"Failed to create pod sandbox: {failure}") from failure
+    if any(each.instance for each in pod.record.containers.values()):
+        pod.events.normal("SandboxChanged", "Pod sandbox changed, it will be killed and re-created.")
+    for sentence in not_enforced(pod.object, runtime.machine):
+        pod.events.warning("NotEnforced", sentence)
+
+
+@contextmanager
+def _mounting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Unmet, RuntimeFailure) as error:
+        raise Blocked("FailedMount", f'MountVolume.SetUp failed for volume "{name}" : {error}') from error

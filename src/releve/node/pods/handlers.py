@@ -1,0 +1,92 @@
+"""The actions that probes and lifecycle hooks are made of."""
+
+import asyncio
+
+from releve.model.pods import port_number
+from releve.model.types.meta import Fields
+from releve.model.types.pod import Container, Handler
+from releve.node.pods.resident import Resident
+from releve.node.prober import HttpGet
+from releve.node.runtime import Address, Instance, RuntimeFailure
+from releve.node.specs.environment import expand
+
+BAD_STATUS = "HTTP probe failed with statuscode"
+
+
+class HandlerError(Exception):
+    """The action could not be tried, which says nothing about the container."""
+
+
+async def probe(pod: Resident, instance: Instance, handler: Handler, seconds: int) -> str | None:
+    """None for a pass, or why it failed."""
+    container = pod.container(instance.name)
+    try:
+        async with asyncio.timeout(seconds):
+            if "exec" not in handler:
+                return await _ask(pod, container, handler)
+            literals = {each["name"]: each.get("value", "") for each in container.get("env", ())}
+            return await _run(pod, instance, [expand(word, literals) for word in handler["exec"]["command"]])
+    except TimeoutError:
+        return _timed_out(pod, container, handler, seconds)
+
+
+async def hook(pod: Resident, instance: Instance, handler: Handler, spent: float = 0) -> bool:
+    """Whether it worked. `spent` is how much of a sleep has passed already."""
+    try:
+        if "sleep" in handler:
+            await asyncio.sleep(handler["sleep"].get("seconds", 0) - spent)
+            return True
+        if "exec" in handler:
+            return await _run(pod, instance, handler["exec"]["command"]) is None
+        if "httpGet" in handler:  # any answer will do
+            failure = await _ask(pod, pod.container(instance.name), handler)
+            return failure is None or failure.startswith(BAD_STATUS)
+    except HandlerError:
+        pass
+    return False
+
+
+async def _run(pod: Resident, instance: Instance, command: list[str]) -> str | None:
+    try:
+        output = await pod.parts.runtime.run(instance.id, command)
+    except RuntimeFailure as failure:
+        raise HandlerError(failure) from failure
+    return output.text if output.code else None
+
+
+async def _ask(pod: Resident, container: Container, handler: Handler) -> str | None:
+    prober, address = pod.parts.prober, _address(pod, container, handler)
+    if get := handler.get("httpGet"):
+        headers = tuple((each["name"], each["value"]) for each in get.get("httpHeaders", ()))
+        return await prober.http(address, HttpGet(_path(get), get["scheme"], headers))
+    if "grpc" in handler:
+        return await prober.grpc(address, handler["grpc"].get("service") or "")
+    return await prober.tcp(address)
+
+
+def _address(pod: Resident, container: Container, handler: Handler) -> Address:
+    target = handler.get("httpGet") or handler.get("tcpSocket") or handler["grpc"]
+    written = target["port"]
+    port = int(written) if isinstance(written, str) and written.isdecimal() else port_number([container], written)
+    if port is None:
+        raise HandlerError(f'strconv.Atoi: parsing "{written}": invalid syntax')
+    address = Address(target["host"], port) if "host" in target else pod.parts.runtime.address(pod.uid, port)
+    if address is None:
+        raise HandlerError(f"the pod has no address for port {port}; declare it under ports")
+    return address
+
+
+def _path(get: Fields) -> str:
+    return f"/{get.get('path', '').removeprefix('/')}"
+
+
+def _timed_out(pod: Resident, container: Container, handler: Handler, seconds: int) -> str:
+    if "exec" in handler:
+        return f'command timed out: "{" ".join(handler["exec"]["command"])}" timed out after {seconds}s'
+    target = "{}:{}".format(*_address(pod, container, handler))
+    if get := handler.get("httpGet"):
+        url = f"{get['scheme'].lower()}://{target}{_path(get)}"
+        return f'Get "{url}": context deadline exceeded (Client.Timeout exceeded while awaiting headers)'
+    if "grpc" in handler:
+        return f'timeout: failed to connect service "{target}" within {seconds}s: context deadline exceeded'
+    return f"dial tcp {target}: i/o timeout"

@@ -1,0 +1,140 @@
+"""One run of a container, from its postStart hook to its exit."""
+
+import asyncio
+from dataclasses import dataclass
+
+from releve.model.types.pod import Probe
+from releve.node.pods import handlers
+from releve.node.pods.departure import Departure
+from releve.node.pods.probing import Probing, Purpose
+from releve.node.pods.resident import Resident
+from releve.node.runtime import Exit, Instance
+from releve.node.waiting import Deadline, forever, monotonic
+
+LEAST_TIME_TO_EXIT = 2  # between the stop signal and SIGKILL, however long preStop took
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a container is stopped while its pod goes on."""
+
+    message: str
+    grace: int
+    restarts_under: tuple[str, ...] = ("Always", "OnFailure")
+
+
+class Supervision:
+    def __init__(self, pod: Resident, instance: Instance, departure: Departure) -> None:
+        self._pod, self._instance, self._departure = pod, instance, departure
+        self._name, self._record = instance.name, pod.record.containers[instance.name]
+        self._container = pod.container(instance.name)
+        self._started = monotonic() - max(0, pod.parts.context.now() - instance.started_at)
+        self.fault: Fault | None = None
+
+    async def until_exit(self) -> Exit:
+        async with asyncio.TaskGroup() as tasks:
+            attending = [tasks.create_task(self._watch_health()), tasks.create_task(self._stop_when_asked())]
+            exit = await self._pod.parts.runtime.wait(self._instance.id)
+            for task in attending:
+                task.cancel()
+        return exit
+
+    async def _watch_health(self) -> None:
+        """Readiness is probed to the very end; the rest, only until the pod is asked to stop."""
+        async with asyncio.TaskGroup() as tasks, self._pod.service.limit():
+            if self._record.started:
+                tasks.create_task(self._watch_readiness())
+            elif await self._post_start() and await self._start_up():
+                self._record.started = True
+                self._record.passed = self._record.role == "sidecar"
+                self._pod.changed()
+                tasks.create_task(self._watch_readiness())
+            else:
+                return
+            await self._watch_liveness()
+
+    async def _post_start(self) -> bool:
+        hook = self._container.get("lifecycle", {}).get("postStart")
+        worked = not (hook and self._record.waiting) or await handlers.hook(self._pod, self._instance, hook)
+        self._record.waiting = None
+        self._pod.changed()
+        if not worked:
+            self._pod.events.warning("FailedPostStartHook", "PostStartHook failed", self._name)
+            self._blame(Fault("FailedPostStartHook", self._pod.grace_period))
+        return worked
+
+    async def _start_up(self) -> bool:
+        probe = self._container.get("startupProbe")
+        if probe and not await self._probing("Startup", probe).verdict():
+            self._blame_probe("startup", probe)
+        return not self.fault
+
+    async def _watch_readiness(self) -> None:
+        if not (probe := self._container.get("readinessProbe")):
+            return self._set_ready(self._record.role != "init")
+        probing = self._probing("Readiness", probe)
+        while True:
+            self._set_ready(await probing.verdict())
+
+    async def _watch_liveness(self) -> None:
+        if probe := self._container.get("livenessProbe"):
+            probing = self._probing("Liveness", probe)
+            while await probing.verdict():
+                pass
+            self._blame_probe("liveness", probe)
+
+    def _probing(self, purpose: Purpose, probe: Probe) -> Probing:
+        return Probing(self._pod, self._instance, purpose, probe, self._started)
+
+    def _set_ready(self, ready: bool) -> None:
+        if self._record.ready != ready:
+            self._record.ready = ready
+            self._pod.changed_urgently()
+
+    def _blame_probe(self, which: str, probe: Probe) -> None:
+        grace = probe.get("terminationGracePeriodSeconds", self._pod.grace_period)
+        self._blame(Fault(f"Container {self._name} failed {which} probe, will be restarted", grace))
+
+    def _blame(self, fault: Fault) -> None:
+        self.fault = self.fault or fault
+        self._pod.changed()
+
+    def _is_outdated(self) -> bool:
+        return self._pod.container(self._name)["image"] != self._instance.image_name
+
+    async def _stop_when_asked(self) -> None:
+        pod, instance = self._pod, self._instance
+        await pod.until(lambda: pod.stop or self.fault or instance.signalled or self._is_outdated())
+        if not pod.stop and not self.fault:
+            why = "definition changed" if self._is_outdated() else "was being stopped"
+            policies = ("Always", "OnFailure", "Never") if self._is_outdated() else Fault.restarts_under
+            self.fault = Fault(f"Container {self._name} {why}, will be restarted", pod.grace_period, policies)
+        own_grace = Deadline(self.fault.grace) if self.fault else Deadline()
+
+        if not instance.signalled:
+            pod.events.normal(
+                "Killing", self.fault.message if self.fault else f"Stopping container {self._name}", self._name
+            )
+            async with pod.grace.limit(), own_grace.limit():
+                await (self._pre_stop() if self.fault else self._prepare_to_leave())
+            pod.note("signalled", self._name, instance.stop_signal)
+            await pod.parts.runtime.signal(instance.id, instance.stop_signal)
+
+        await asyncio.sleep(LEAST_TIME_TO_EXIT)
+        async with pod.grace.limit(), own_grace.limit():
+            await forever()
+        pod.note("killed", self._name)
+        await pod.parts.runtime.signal(instance.id, "SIGKILL")
+
+    async def _prepare_to_leave(self) -> None:
+        await self._departure.before_hook()
+        await self._pre_stop()
+        await self._pod.until(lambda: not any(each.running for each in self._pod.record.outlives(self._name)))
+        await self._departure.before_signal()
+
+    async def _pre_stop(self) -> None:
+        pod = self._pod
+        if hook := self._container.get("lifecycle", {}).get("preStop"):
+            pod.note("preStop", self._name)
+            if not await handlers.hook(pod, self._instance, hook, spent=pod.stop.spent if pod.stop else 0):
+                pod.events.warning("FailedPreStopHook", "PreStopHook failed", self._name)

@@ -1,0 +1,68 @@
+"""A pod, from its arrival on the node to the removal of all that it left."""
+
+import asyncio
+
+from releve.model.pods import is_finished
+from releve.model.types.pod import Pod
+from releve.node.pods.container import ContainerLife
+from releve.node.pods.departure import Departure
+from releve.node.pods.furnishing import keep_furnished
+from releve.node.pods.record import DEADLINE_EXCEEDED, Why
+from releve.node.pods.resident import Resident
+from releve.node.pods.status import pod_status
+from releve.node.waiting import monotonic
+
+
+async def live(pod: Resident) -> None:
+    async with pod.node.limit():
+        await _run_containers(pod)
+        if pod.stop and pod.stop.cause != "shutdown":
+            pod.record.ended = True
+        pod.changed_urgently()
+        await pod.until(lambda: pod.released)  # until then, its logs can be read
+    await _kill_survivors(pod)
+    await pod.parts.routes.withdraw(pod.uid)  # only then may its address go to another pod
+    await pod.parts.runtime.remove_sandbox(pod.uid)
+    pod.parts.routes.forget(pod.uid)
+
+
+async def report(pod: Resident, stored: Pod) -> None:
+    """Bring the pod's object up to date, and delete it once a deletion has been carried out."""
+    context = pod.parts.context
+    if not is_finished(stored):
+        status = pod_status(stored, pod.record, pod.parts.runtime.machine.address, context.now())
+        if status != stored.get("status"):
+            stored = await context.api.update_status({**stored, "status": status})
+    if pod.record.ended and is_finished(stored) and stored["metadata"].get("deletionGracePeriodSeconds"):
+        await context.api.delete(stored, grace=0)
+
+
+async def _run_containers(pod: Resident) -> None:
+    """Every container's task begins at once, and waits for its own turn."""
+    departure = Departure(pod)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(keep_furnished(pod))
+        tasks.create_task(_enforce_deadline(pod))
+        leaving = tasks.create_task(departure.run())
+        await asyncio.wait(
+            [tasks.create_task(ContainerLife(pod, name, departure).run()) for name in pod.record.containers]
+        )
+        leaving.cancel()
+
+
+async def _enforce_deadline(pod: Resident) -> None:
+    while not pod.stop:
+        revision, allowed = pod.revision, pod.object["spec"].get("activeDeadlineSeconds")
+        await pod.until_revised(revision, at_most=allowed and pod.began + allowed - monotonic())
+        if pod.revision == revision and not pod.stop:
+            why = Why(DEADLINE_EXCEEDED, "Pod was active on the node longer than the specified deadline")
+            pod.events.normal(*why)
+            pod.fail(why, pod.grace_period)
+
+
+async def _kill_survivors(pod: Resident) -> None:
+    """There are some only if the Node was deleted. That stands for its failure: no hook, and no grace."""
+    for name, record in pod.record.containers.items():
+        if record.running:
+            pod.note("killed", name)
+            await pod.parts.runtime.signal(record.running.id, "SIGKILL")

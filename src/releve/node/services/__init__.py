@@ -1,0 +1,1 @@
+"""From Services and their endpoints to the routes that the proxy is given."""

@@ -1,0 +1,34 @@
+"""What a Service's owner is told about its route: events, and a load balancer's address."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from releve.model.types.meta import Json
+from releve.model.types.service import Service
+from releve.node.router import Route
+
+
+class Notice(NamedTuple):
+    warning: bool
+    reason: str
+    message: str
+
+
+def notices(route: Route, unpublished: Mapping[int, str]) -> Iterator[Notice]:
+    for port, why in unpublished.items():
+        yield Notice(True, "FailedToPublish", f"Cannot publish port {port} on this machine: {why}")
+    for each in route.ports:
+        if each.fail_over and each.protocol == "TCP" and each.backends and not each.per_request:
+            message = (
+                f"Port {each.port} is relayed by connection, so a rollout can cut one that stays open. If it speaks"
+                " HTTP/1.1, name it http or set appProtocol: http to have it balanced and drained by request."
+            )
+            yield Notice(False, "RelayedByConnection", message)
+
+
+def load_balancer_status(service: Service, route: Route, unpublished: Mapping[int, str], address: str) -> Json:
+    """It has an address once all of its own ports listen there."""
+    listening = all(each.port in each.published and each.port not in unpublished for each in route.ports)
+    if service["spec"].get("type") != "LoadBalancer" or not listening:
+        return {}
+    return {"ingress": [{"ip": "127.0.0.1" if address == "0.0.0.0" else address, "ipMode": "Proxy"}]}

@@ -1,0 +1,106 @@
+"""One Service's route, as a pure function of its endpoints."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from releve.model.types.pod import PodSpec
+from releve.model.types.service import Service, ServicePort
+from releve.node.router import Backend, PortRoute, Route, Routing
+from releve.node.runtime import Address
+from releve.node.services.http_ports import is_http
+from releve.node.services.targets import Target
+from releve.node.specs.sandbox import CLUSTER_DOMAIN
+
+DEFAULT_STICKY_SECONDS = 10800
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """What a route depends on besides its Service and endpoints."""
+
+    routing: Routing
+    publishes: bool
+    address: Callable[[str, int], Address | None]  # of a pod's port, by the pod's UID
+    pod_spec: Callable[[str], PodSpec | None]  # by name, in the Service's namespace
+
+
+def route_of(service: Service, targets: Sequence[Target], terrain: Terrain) -> Route:
+    spec = service["spec"]
+    name = "{name}.{namespace}.svc.".format_map(service["metadata"]) + CLUSTER_DOMAIN
+    if spec.get("type") == "ExternalName":
+        return Route(aliases={name: spec["externalName"].lower().removesuffix(".")})
+    named = {_srv_name(port, name): port for port in spec.get("ports", ()) if "name" in port}
+    ready = [target for target in targets if target.ready]
+    if (cluster_ip := spec.get("clusterIP", "None")) == "None":
+        return _headless(name, named, ready)
+    return Route(
+        cluster_ip=cluster_ip,
+        ports=tuple(
+            _port_route(service, port, targets, terrain) for port in spec["ports"] if port["protocol"] != "SCTP"
+        ),
+        addresses={name: (cluster_ip,)} | {_host_name(each, name): (each.ip,) for each in ready if each.hostname},
+        locations={record: ((name, port["port"]),) for record, port in named.items()},
+    )
+
+
+def _headless(name: str, named: dict[str, ServicePort], ready: Sequence[Target]) -> Route:
+    addresses: dict[str, dict[str, None]] = {}
+    for target in ready:
+        for each in (name, _host_name(target, name)):
+            addresses.setdefault(each, {})[target.ip] = None
+    locations = {
+        record: tuple(
+            (_host_name(each, name), each.ports[port["name"]]) for each in ready if port["name"] in each.ports
+        )
+        for record, port in named.items()
+    }
+    return Route(
+        addresses={each: tuple(ips) for each, ips in addresses.items()},
+        locations={record: places for record, places in locations.items() if places},
+    )
+
+
+def _srv_name(port: ServicePort, service_name: str) -> str:
+    return f"_{port['name']}._{port['protocol'].lower()}.{service_name}"
+
+
+def _host_name(target: Target, service_name: str) -> str:
+    return f"{target.hostname or target.ip.replace('.', '-')}.{service_name}"
+
+
+def _port_route(service: Service, port: ServicePort, targets: Sequence[Target], terrain: Terrain) -> PortRoute:
+    name, safe = port.get("name", ""), terrain.routing == "safe"
+    behind = [(target, target.ports[name]) for target in targets if name in target.ports]
+    pods = ((spec, number) for target, number in behind if (spec := terrain.pod_spec(target.pod_name)))
+    backends = list(dict.fromkeys(_backends(behind, terrain)))
+    if not safe:  # kube-proxy uses terminating pods only when no other is ready
+        backends = [each for each in backends if not each.last_resort] or backends
+    return PortRoute(
+        port=port["port"],
+        protocol="UDP" if port["protocol"] == "UDP" else "TCP",
+        per_request=safe and is_http(port, pods),
+        fail_over=safe,
+        sticky_seconds=_sticky_seconds(service),
+        published=_published(service, port) if terrain.publishes else (),
+        backends=tuple(backends),
+    )
+
+
+def _backends(behind: Sequence[tuple[Target, int]], terrain: Terrain) -> Iterator[Backend]:
+    for target, number in behind:
+        if target.ready or target.draining:
+            address = terrain.address(target.pod_uid, number) if target.pod_uid else Address(target.ip, number)
+            if address:
+                yield Backend(target.pod_uid or target.ip, *address, last_resort=not target.ready)
+
+
+def _sticky_seconds(service: Service) -> int:
+    if service["spec"].get("sessionAffinity") != "ClientIP":
+        return 0
+    config = service["spec"].get("sessionAffinityConfig", {}).get("clientIP", {})
+    return int(config.get("timeoutSeconds", DEFAULT_STICKY_SECONDS))
+
+
+def _published(service: Service, port: ServicePort) -> tuple[int, ...]:
+    own = port["port"] if service["spec"].get("type") == "LoadBalancer" else None
+    return tuple(dict.fromkeys(filter(None, (port.get("nodePort"), own))))

@@ -1,0 +1,220 @@
+"""Keeps the router's table in step with the Services, one Service at a time, and knows which pods it holds."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from releve.model.kinds import ENDPOINT_SLICE, ENDPOINTS, POD, SERVICE
+from releve.model.objects import Key, key_of
+from releve.model.pods import is_active, is_ready
+from releve.model.selectors import Selector
+from releve.model.types.pod import PodSpec
+from releve.model.types.service import EndpointSlice, Service
+from releve.node.router import Route, Router
+from releve.node.runtime import Address, Runtime
+from releve.node.services.notices import Notice, load_balancer_status, notices
+from releve.node.services.routes import Terrain, route_of
+from releve.node.services.targets import Target, endpoints_targets, slice_targets
+from releve.node.settings import Moment, NodeSettings, What
+from releve.node.waiting import Changes, monotonic
+from releve.reconcile.context import Context
+from releve.reconcile.queue import WorkQueue
+
+SERVICE_NAME = "kubernetes.io/service-name"
+SOURCE = "releve-proxy"
+REPUBLISH = 5.0  # seconds between tries at a host port that is taken
+TIMER_SLACK = 0.001
+
+
+class _Version(NamedTuple):
+    due: float
+    route: Route | None
+    pods: Mapping[str, str]  # the names of those that it holds, by UID
+    preferred: frozenset[str]  # those of them that are more than a last resort
+
+
+@dataclass
+class _Entry:
+    programmed: _Version | None = None  # None: not by this process, so the router may hold any pod
+    coming: deque[_Version] = field(default_factory=deque)
+    unpublished: Mapping[int, str] = field(default_factory=dict)
+    told: frozenset[Notice] = frozenset()
+    changes: Changes = field(default_factory=Changes)
+
+    def holds(self, pod: str) -> bool:
+        return self.programmed is None or any(pod in each.pods for each in (self.programmed, *self.coming))
+
+    def prefers(self, pod: str) -> bool:
+        return self.programmed is None or any(pod in each.preferred for each in (self.programmed, *self.coming))
+
+    async def until_demoted(self, pod: str) -> None:
+        await self.changes.until(lambda: not self.prefers(pod))
+
+    async def until_let_go(self, pod: str) -> None:
+        await self.changes.until(lambda: not self.holds(pod))
+
+
+class RoutingTable:
+    def __init__(self, context: Context, runtime: Runtime, router: Router, settings: NodeSettings) -> None:
+        self._context, self._runtime, self._router, self._settings = context, runtime, router, settings
+        self._lag = settings.routing_lag if settings.routing == "kubernetes" else 0.0
+        self._entries: dict[Key, _Entry] = {}
+        self._demoted: set[str] = set()
+        self._withdrawn: set[str] = set()
+        self._queue: WorkQueue[Key] = WorkQueue("route", self._sync)
+
+    async def adopt(self, demoted: set[str], withdrawn: set[str]) -> None:
+        """Take over the routes of an earlier control process, without giving a stopping pod its traffic back."""
+        if self._settings.routing == "safe":
+            self._demoted, self._withdrawn = demoted, withdrawn
+        for service in await self._router.services():
+            key = Key(*service.split("/"))
+            self._entries[key] = _Entry()
+            self._queue.add(key)
+
+    async def run(self) -> None:
+        api = self._context.api
+        api.watch(SERVICE, self._on_service)
+        api.watch(ENDPOINTS, self._on_endpoints)
+        api.watch(ENDPOINT_SLICE, self._on_slice)
+        await self._queue.run()
+
+    async def demote(self, pod: str) -> None:
+        """Make the pod a last resort. Returns once the router has."""
+        self._demoted.add(pod)
+        for entry in self._revisit(pod):
+            await entry.until_demoted(pod)
+
+    async def withdraw(self, pod: str) -> None:
+        """Take the pod out for good. Returns once the router has let go of it."""
+        self._withdrawn.add(pod)
+        for entry in self._revisit(pod):
+            await entry.until_let_go(pod)
+
+    async def settle(self, pod: str) -> None:
+        await self._router.settle(pod)
+
+    def forget(self, pod: str) -> None:
+        """For a pod that no longer has an address."""
+        self._demoted.discard(pod)
+        self._withdrawn.discard(pod)
+
+    def handovers(self, pod: str) -> Iterator[tuple[Address, list[Address]]]:
+        """The pod's address on each TCP port that ready pods are to take over, with theirs so far."""
+        for key, entry in list(self._entries.items()):
+            version = entry.programmed
+            if version and version.route and pod in version.pods:
+                for port in version.route.ports:
+                    own = [Address(each.host, each.port) for each in port.backends if each.pod == pod]
+                    others = [Address(each.host, each.port) for each in port.backends if not each.last_resort]
+                    if own and port.protocol == "TCP" and (others or self._expects_more(key, version)):
+                        yield own[0], others
+
+    def _expects_more(self, key: Key, version: _Version) -> bool:
+        """Whether a pod is ready that has yet to reach the route."""
+        service = self._context.api.get(SERVICE, key)
+        if not service or "selector" not in service["spec"]:
+            return False
+        pods = self._context.api.list(POD, key.namespace, Selector.equal_to(service["spec"]["selector"]))
+        ready = {each["metadata"]["uid"] for each in pods if is_active(each) and is_ready(each)}
+        return bool(ready - version.preferred - self._demoted - self._withdrawn)
+
+    def _revisit(self, pod: str) -> list[_Entry]:
+        holding = {key: entry for key, entry in self._entries.items() if entry.holds(pod)}
+        for key in holding:
+            self._queue.add(key)
+        return list(holding.values())
+
+    def _on_service(self, before: Service | None, after: Service | None) -> None:
+        if service := after or before:
+            self._queue.add(key_of(service))
+
+    def _on_endpoints(self, before: Any, after: Any) -> None:
+        service = self._context.api.get(SERVICE, key_of(after or before))
+        if service and "selector" not in service["spec"]:
+            self._queue.add(key_of(service))
+
+    def _on_slice(self, before: EndpointSlice | None, after: EndpointSlice | None) -> None:
+        for each in filter(None, (before, after)):
+            if name := each["metadata"].get("labels", {}).get(SERVICE_NAME):
+                self._queue.add(Key(each["metadata"]["namespace"], name))
+
+    async def _sync(self, key: Key) -> float | None:
+        service = self._context.api.get(SERVICE, key)
+        if not service and key not in self._entries:
+            return None
+        entry = self._entries.setdefault(key, _Entry())
+        latest = entry.coming[-1] if entry.coming else entry.programmed
+        version = self._decide(service, due=monotonic() + (self._lag if latest else 0))
+        if latest is None or version.route != latest.route:
+            entry.coming.append(version)
+
+        due = [each for each in entry.coming if each.due <= monotonic() + TIMER_SLACK]
+        if due:
+            await self._program(key, entry, due[-1])
+            for _ in due:
+                entry.coming.popleft()
+            entry.changes.announce()
+        elif entry.unpublished and entry.programmed:
+            await self._program(key, entry, entry.programmed)
+
+        if service and entry.programmed and entry.programmed.route:
+            await self._tell(service, entry, entry.programmed.route)
+        elif not entry.coming:
+            del self._entries[key]
+        if entry.coming:
+            return entry.coming[0].due - monotonic()
+        return REPUBLISH if entry.unpublished else None
+
+    def _decide(self, service: Service | None, due: float) -> _Version:
+        if service is None:
+            return _Version(due, None, {}, frozenset())
+
+        def pod_spec(name: str) -> PodSpec | None:
+            pod = self._context.api.get(POD, Key(service["metadata"]["namespace"], name))
+            return pod["spec"] if pod else None
+
+        targets = self._targets(service)
+        terrain = Terrain(self._settings.routing, bool(self._router.publish_address), self._runtime.address, pod_spec)
+        route = route_of(service, targets, terrain)
+        names = {each.pod_uid: each.pod_name for each in targets}
+        backends = [each for port in route.ports for each in port.backends if each.pod in names]
+        preferred = frozenset(each.pod for each in backends if not each.last_resort)
+        return _Version(due, route, {each.pod: names[each.pod] for each in backends}, preferred)
+
+    def _targets(self, service: Service) -> list[Target]:
+        api, key = self._context.api, key_of(service)
+        targets = list(
+            slice_targets(api.list(ENDPOINT_SLICE, key.namespace, Selector.equal_to({SERVICE_NAME: key.name})))
+        )
+        if "selector" not in service["spec"] and (endpoints := api.get(ENDPOINTS, key)):
+            targets += endpoints_targets(endpoints)
+        return [
+            each._replace(ready=False, draining=each.ready or each.draining) if each.pod_uid in self._demoted else each
+            for each in targets
+            if each.pod_uid not in self._withdrawn
+        ]
+
+    async def _program(self, key: Key, entry: _Entry, version: _Version) -> None:
+        entry.unpublished = await self._router.program(str(key), version.route)
+        before, entry.programmed = entry.programmed.pods if entry.programmed else {}, version
+        self._note("routed", key, version.pods, before)
+        self._note("unrouted", key, before, version.pods)
+
+    def _note(self, what: What, service: Key, pods: Mapping[str, str], but: Mapping[str, str]) -> None:
+        for uid, name in pods.items():
+            if uid not in but:
+                self._settings.note(Moment(self._context.now(), uid, name, "", what, str(service)))
+
+    async def _tell(self, service: Service, entry: _Entry, route: Route) -> None:
+        events = self._context.events
+        for notice in notices(route, entry.unpublished):
+            if notice not in entry.told:
+                entry.told |= {notice}
+                (events.warning if notice.warning else events.normal)(SOURCE, service, notice.reason, notice.message)
+        stored = service.get("status", {})
+        balancer = load_balancer_status(service, route, entry.unpublished, self._router.publish_address)
+        if balancer != stored.get("loadBalancer", {}):
+            service = {**service, "status": stored | {"loadBalancer": balancer}}
+            await self._context.api.update_status(service)

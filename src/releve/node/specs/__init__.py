@@ -1,0 +1,1 @@
+"""Pure translations of a pod's manifest into what the runtime is asked for."""

@@ -1,0 +1,70 @@
+"""A container's variables."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from releve.model.kinds import CONFIG_MAP, SECRET, SERVICE
+from releve.model.types.meta import Fields
+from releve.model.types.pod import Container
+from releve.model.types.service import Service
+from releve.node.specs.config import values_of
+from releve.node.specs.downward import downward_value
+from releve.node.specs.inputs import Inputs, Unmet
+
+VARIABLE = re.compile(r"\$\$|\$\(([^)]*)\)")
+
+
+def expand(text: str, variables: Mapping[str, str]) -> str:
+    """`$(NAME)` becomes its value, or stays if it has none; `$$` is a dollar."""
+    return VARIABLE.sub(lambda found: "$" if found[1] is None else variables.get(found[1], found[0]), text)
+
+
+def environment(inputs: Inputs, container: Container) -> dict[str, str]:
+    """Service links, then envFrom, then env. A later one wins, and can refer to those before it."""
+    variables: dict[str, str] = {}
+    if inputs.pod["spec"].get("enableServiceLinks", True):
+        for service in inputs.api.list(SERVICE, inputs.namespace):
+            variables.update(_links(service))
+    for source in container.get("envFrom", ()):
+        kind, reference = (SECRET, "secretRef") if "secretRef" in source else (CONFIG_MAP, "configMapRef")
+        for key, each in values_of(inputs, kind, source[reference]).items():
+            variables[source.get("prefix", "") + key] = each
+    for variable in container.get("env", ()):
+        if "valueFrom" not in variable:
+            variables[variable["name"]] = expand(variable.get("value", ""), variables)
+        elif (value := _value_from(inputs, variable["valueFrom"], container["name"])) is not None:
+            variables[variable["name"]] = value
+    return variables
+
+
+def _value_from(inputs: Inputs, source: Fields, container: str) -> str | None:
+    kind, field = (SECRET, "secretKeyRef") if "secretKeyRef" in source else (CONFIG_MAP, "configMapKeyRef")
+    if not (reference := source.get(field)):
+        return downward_value(inputs, source, container)
+    value = values_of(inputs, kind, reference).get(reference["key"])
+    if value is None and not reference.get("optional"):
+        raise Unmet(f"couldn't find key {reference['key']} in {kind.name} {inputs.namespace}/{reference['name']}")
+    return value
+
+
+def _links(service: Service) -> Iterator[tuple[str, str]]:
+    ip, ports = service["spec"].get("clusterIP", "None"), service["spec"].get("ports")
+    if ip == "None" or not ports:
+        return
+    prefix = _shouted(service["metadata"]["name"])
+    yield f"{prefix}_SERVICE_HOST", ip
+    yield f"{prefix}_SERVICE_PORT", str(ports[0]["port"])
+    yield f"{prefix}_PORT", f"{ports[0]['protocol'].lower()}://{ip}:{ports[0]['port']}"
+    for port in ports:
+        number, protocol = str(port["port"]), port["protocol"].lower()
+        if "name" in port:
+            yield f"{prefix}_SERVICE_PORT_{_shouted(port['name'])}", number
+        link = f"{prefix}_PORT_{number}_{port['protocol']}"
+        yield link, f"{protocol}://{ip}:{number}"
+        yield f"{link}_PROTO", protocol
+        yield f"{link}_PORT", number
+        yield f"{link}_ADDR", ip
+
+
+def _shouted(name: str) -> str:
+    return name.upper().replace("-", "_")

@@ -1,0 +1,66 @@
+"""The simulation's Prober and Router."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from releve.node.prober import HttpGet
+from releve.node.router import Route
+from releve.node.runtime import Address
+from releve.node.waiting import monotonic
+from releve.sim.runtime import FakeContainer, FakeRuntime
+
+
+class FakeProber:
+    """A pod answers on every port, once all of its running containers listen."""
+
+    def __init__(self, runtime: FakeRuntime) -> None:
+        self._runtime = runtime
+
+    async def http(self, address: Address, request: HttpGet) -> str | None:
+        if any(request.path in each.failing for each in self._behind(address)):
+            return "HTTP probe failed with statuscode: 500"
+        return await self.tcp(address)
+
+    async def tcp(self, address: Address) -> str | None:
+        containers = self._behind(address)
+        if containers and all(each.listens for each in containers):
+            return None
+        return f"dial tcp {address.host}:{address.port}: connect: connection refused"
+
+    async def grpc(self, address: Address, service: str) -> str | None:
+        return await self.tcp(address)
+
+    def _behind(self, address: Address) -> list[FakeContainer]:
+        pod = self._runtime.at_address.get(address.host)
+        return pod.running if pod else []
+
+
+class FakeRouter:
+    publish_address = "127.0.0.1"
+
+    def __init__(self) -> None:
+        self.routes: dict[str, Route] = {}
+        self.taken_ports: set[int] = set()
+        self.busy_until: dict[str, float] = {}  # when the requests in flight to a pod will have ended
+
+    def pods_of(self, service: str) -> set[str]:
+        route = self.routes.get(service, Route())
+        return {backend.pod for port in route.ports for backend in port.backends}
+
+    async def services(self) -> Sequence[str]:
+        return list(self.routes)
+
+    async def program(self, service: str, route: Route | None) -> Mapping[int, str]:
+        if route is None:
+            self.routes.pop(service, None)
+            return {}
+        self.routes[service] = route
+        return {
+            each: "Address already in use"
+            for port in route.ports
+            for each in port.published
+            if each in self.taken_ports
+        }
+
+    async def settle(self, pod: str) -> None:
+        await asyncio.sleep(self.busy_until.get(pod, 0) - monotonic())
