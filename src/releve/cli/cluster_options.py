@@ -18,7 +18,7 @@ MOST_NODES = 250
 SECONDS_IN = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[float]):
     """Seconds, from `90`, `500ms` or `1m30s`."""
 
     name = "duration"

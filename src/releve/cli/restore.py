@@ -23,8 +23,8 @@ def restore(file: Path, replace: bool, folder: StateFolder) -> None:
     """
     if folder.database.exists() and not replace:
         raise Failure(f"{folder.root} holds a cluster: add --replace to give it up, or choose another --state-dir")
-    settings = backup.restore(folder, file)
+    backup.restore(folder, file)
     click.echo(plain(f"Restored {file}."))
     if not status_of(folder).running:
-        pods = "as commands on this host" if settings.runtime == "processes" else "as containers"
+        pods = "as commands on this host" if folder.settings().runtime == "processes" else "as containers"
         click.echo(f"`releve up` starts its pods, {pods}.")

@@ -11,7 +11,6 @@ from releve.cli.output import plain
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder
 from releve.daemon.foreground import stay_in_foreground
-from releve.daemon.settings import Settings
 
 LEAST_NODE_MEMORY = 16 << 20
 
@@ -61,16 +60,17 @@ def up(paths: tuple[str, ...], flags: dict[str, Any], foreground: bool, folder: 
     if paths:
         from releve.tools.start import up_and_apply
 
-        settings = up_and_apply(folder, flags, paths, lambda line: click.echo(plain(line), err=True))
+        click.echo(plain("\n".join(up_and_apply(folder, flags, paths))), err=True)
     else:
-        settings = lifecycle.up(folder, flags)
-    _announce(folder, settings)
+        lifecycle.up(folder, flags)
+    _announce(folder)
     if foreground:
         stay_in_foreground(folder, lambda text: click.echo(plain(text), nl=False, err=True))
 
 
-def _announce(folder: StateFolder, settings: Settings) -> None:
+def _announce(folder: StateFolder) -> None:
     """Only the export line goes to standard output, so that `eval "$(releve up)"` works."""
+    settings = folder.settings()
     click.echo(f"Relève is up: {settings}.", err=True)
     if settings.runtime == "processes":
         click.echo("Pods are commands on this host: no images, isolation, limits or cluster DNS.", err=True)

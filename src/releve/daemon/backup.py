@@ -38,7 +38,7 @@ def back_up(folder: StateFolder, destination: Path) -> None:
         whole.replace(destination)
 
 
-def restore(folder: StateFolder, source: Path) -> Settings:
+def restore(folder: StateFolder, source: Path) -> None:
     """Nothing changes until the whole backup is read and found sound. A running cluster is stopped, then started."""
     with folder.locked():
         settings = folder.settings() if folder.settings_file.exists() else None
@@ -51,7 +51,8 @@ def restore(folder: StateFolder, source: Path) -> Settings:
                 journal.unlink()
             (scratch / DATABASE).replace(folder.database)
             write_private(folder.settings_file, (settings or saved).to_json())
-    return lifecycle.up(folder, {}) if was_running else settings or saved
+    if was_running:
+        lifecycle.up(folder, {})
 
 
 def _unpack(source: Path, scratch: Path) -> Settings:

@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ ATTEMPTS_TO_REACH_CONTROL = 20  # each waits a quarter of a second longer than t
 WRITE_SECONDS = 60
 
 
-def up(folder: StateFolder, changes: dict[str, Any], tether: int | None = None) -> Settings:
+def up(folder: StateFolder, changes: dict[str, Any], tether: int | None = None) -> None:
     """Start whatever is not running, and return once pods can run. A tethered cluster goes, folder and all,
     when process `tether` ends.
     """
@@ -36,7 +35,6 @@ def up(folder: StateFolder, changes: dict[str, Any], tether: int | None = None) 
             _reconfigure(folder, before, settings, running.pids["control"])
         else:
             _start(folder, before, settings, tether)
-    return settings
 
 
 def down(folder: StateFolder) -> bool:
@@ -132,10 +130,12 @@ def _make_ready(folder: StateFolder) -> None:
 
 def _reach_control(folder: StateFolder) -> None:
     """The keeper holds the API's listener, so a request waits there for a control process that is starting."""
-    for attempt in count(1):
+    for attempt in range(1, ATTEMPTS_TO_REACH_CONTROL + 1):
         with suppress(ConnectionError, TimeoutError):
-            return ask_control(folder, "GET", "/livez", timeout=attempt / 4)
+            ask_control(folder, "GET", "/livez", timeout=attempt / 4)
+            return
         with suppress(FileNotFoundError):
             raise Failure(folder.refusal.read_text())
-        if attempt == ATTEMPTS_TO_REACH_CONTROL or not launch.keeper_status(folder.host):
-            raise Failure(f"the cluster's control process does not answer: {folder.log} says why")
+        if not launch.keeper_status(folder.host):
+            break
+    raise Failure(f"the cluster's control process does not answer: {folder.log} says why")
