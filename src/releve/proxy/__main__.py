@@ -1,0 +1,43 @@
+"""`python -m releve.proxy [--trace FILE]`, started by the keeper with their channel as standard input."""
+
+import gc
+import os
+import resource
+import socket
+import sys
+from pathlib import Path
+
+import uvloop
+
+from releve.channel import Channel
+from releve.proxy import limits
+from releve.proxy.clients import Clients
+from releve.proxy.in_flight import InFlight
+from releve.proxy.orders import Orders
+from releve.proxy.service_port import Shared
+from releve.proxy.trace import Trace
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        case []:
+            trace = None
+        case ["--trace", file]:
+            trace = Trace(Path(file))
+        case _:
+            sys.exit("usage: python -m releve.proxy [--trace FILE]")
+    shared = Shared(Clients(_claim_descriptors()), InFlight(), trace)
+    orders = Orders(Channel(socket.socket(fileno=os.dup(0))), shared)
+    gc.freeze()
+    uvloop.run(orders.obey())
+
+
+def _claim_descriptors() -> int:
+    """Take all that the process may have, and say how many clients they serve: each needs one more, to its pod."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return min(limits.CONNECTIONS, (most - min(limits.SPARE_DESCRIPTORS, most // 2)) // 2)
+
+
+if __name__ == "__main__":
+    main()

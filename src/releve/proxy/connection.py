@@ -1,0 +1,62 @@
+"""What every TCP connection can do, be it a client's or one to a pod."""
+
+import asyncio
+import socket
+import struct
+from contextlib import suppress
+
+_NO_LINGER = struct.pack("ii", 1, 0)
+
+
+class Connection(asyncio.Protocol):
+    """Each method is safe on a connection that has closed, which uvloop's own are not."""
+
+    transport: asyncio.Transport
+    ended = False  # the peer will send no more
+    congested = False  # the peer is behind with what we sent
+    paused = False
+    _finished = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport  # type: ignore[assignment]
+
+    def take_over(self, other: "Connection") -> None:
+        """Carry on with another protocol's transport."""
+        self.transport = other.transport
+        self.ended, self.congested, self.paused = other.ended, other.congested, other.paused
+        self._finished = other._finished
+        self.transport.set_protocol(self)
+
+    def send(self, data: bytes) -> None:
+        if not self._finished and not self.transport.is_closing():
+            self.transport.write(data)
+
+    def finish_sending(self) -> None:
+        if not self._finished and not self.transport.is_closing():
+            self._finished = True
+            self.transport.write_eof()
+
+    def pause(self) -> None:
+        if not self.paused and not self.transport.is_closing():
+            self.paused = True
+            self.transport.pause_reading()
+
+    def resume(self) -> None:
+        if self.paused and not self.ended and not self.transport.is_closing():
+            self.paused = False
+            self.transport.resume_reading()
+
+    def reset(self) -> None:
+        """Close with a TCP reset, which the peer cannot mistake for an orderly end."""
+        if handle := self.transport.get_extra_info("socket"):
+            with suppress(OSError):
+                handle.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+        self.transport.abort()
+
+    def last_words(self) -> bytes:
+        """In `connection_lost`: what the peer sent before its reset, which a failed write kept us from reading."""
+        try:
+            with self.transport.get_extra_info("socket").dup() as handle:
+                return bytes(handle.recv(1 << 20, socket.MSG_DONTWAIT))
+        except OSError:
+            return b""

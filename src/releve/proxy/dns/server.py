@@ -1,0 +1,82 @@
+"""DNS over UDP and TCP."""
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+from releve.proxy import limits
+from releve.proxy.dns.upstreams import Upstreams
+from releve.proxy.dns.zone import Zone
+
+_QUERY_BYTES = 1232
+_TCP_ROOM = 65535
+
+
+class NameServer:
+    def __init__(self, zone: Zone) -> None:
+        self._zone = zone
+        self._upstreams = Upstreams(())
+        self._serving: tuple[socket.socket, asyncio.Server] | None = None
+        self._answering: dict[asyncio.Task[None], None] = {}  # oldest first
+        self._connections: dict[asyncio.StreamWriter, None] = {}
+
+    async def serve(self, udp: socket.socket, tcp: socket.socket, upstreams: Sequence[socket.socket]) -> None:
+        """Replaces the sockets of an earlier call."""
+        loop = asyncio.get_running_loop()
+        if self._serving:
+            loop.remove_reader(self._serving[0].fileno())
+            for each in self._serving:
+                each.close()
+        self._upstreams.close()
+        self._upstreams = Upstreams(upstreams)
+        udp.setblocking(False)
+        loop.add_reader(udp.fileno(), self._receive, udp)
+        self._serving = (udp, await asyncio.start_server(self._converse, sock=tcp))
+
+    def _receive(self, udp: socket.socket) -> None:
+        with suppress(OSError):
+            query, client = udp.recvfrom(_QUERY_BYTES)
+            if len(self._answering) >= limits.DNS_FORWARDS:  # only a forwarded query stays long enough to count
+                oldest = next(iter(self._answering))
+                del self._answering[oldest]
+                oldest.cancel()
+            task = asyncio.create_task(self._answer_datagram(udp, query, client))
+            self._answering[task] = None
+            task.add_done_callback(lambda _: self._answering.pop(task, None))
+
+    async def _answer_datagram(self, udp: socket.socket, query: bytes, client: tuple[str, int]) -> None:
+        if answer := await self._resolve(query, 0):
+            with suppress(OSError):
+                udp.sendto(answer, client)
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._connections) >= limits.DNS_CONNECTIONS:
+            oldest = next(iter(self._connections))
+            del self._connections[oldest]
+            oldest.transport.abort()
+        self._connections[writer] = None
+        try:
+            while not writer.is_closing():
+                async with asyncio.timeout(limits.DNS_IDLE_SECONDS):
+                    await self._answer_on_stream(reader, writer)
+                await asyncio.sleep(0)  # a client that sends many at once does not hold up the traffic
+        except (OSError, asyncio.IncompleteReadError):
+            pass
+        finally:
+            self._connections.pop(writer, None)
+            writer.transport.abort()
+
+    async def _answer_on_stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        size = int.from_bytes(await reader.readexactly(2))
+        answer = await self._resolve(await reader.readexactly(size), _TCP_ROOM) if size <= _QUERY_BYTES else None
+        if answer is None or writer.is_closing():
+            writer.close()
+            return
+        writer.write(len(answer).to_bytes(2) + answer)
+        await writer.drain()
+
+    async def _resolve(self, query: bytes, room: int) -> bytes | None:
+        from releve.proxy.dns.resolver import resolve  # dnslib is slow to load, and a restarted proxy is waited for
+
+        return await resolve(query, self._zone.records, self._upstreams, room)

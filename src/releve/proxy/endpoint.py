@@ -1,0 +1,53 @@
+"""One address behind a Service port, and the way to it."""
+
+import asyncio
+import errno
+import os
+import socket
+
+from releve.node.router import Backend
+from releve.proxy.connection import Connection
+
+_UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY)
+
+
+class Endpoint:
+    def __init__(self, backend: Backend) -> None:
+        self.pod = backend.pod
+        self.address = (backend.host, backend.port)
+        self.family = socket.AF_INET6 if ":" in backend.host else socket.AF_INET
+        self.routed = True
+        self.idle: list[Connection] = []  # kept alive for idempotent requests
+
+    def leave(self) -> None:
+        self.routed = False
+        while self.idle:
+            self.idle.pop().transport.close()
+
+    async def connect(self, seconds: float) -> socket.socket:
+        """Raises OSError, of which TimeoutError is one."""
+        connection = socket.socket(self.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        try:
+            error = connection.connect_ex(self.address)
+            if error in _UNDER_WAY:
+                # On one machine the handshake is nearly always over by now, and asking again saves a wait.
+                error = connection.connect_ex(self.address)
+            if error in _UNDER_WAY:
+                async with asyncio.timeout(seconds):
+                    await _writable(connection)
+                error = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            if error:
+                raise OSError(error, os.strerror(error))
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+async def _writable(connection: socket.socket) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_writer(connection.fileno(), ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_writer(connection.fileno())

@@ -1,0 +1,192 @@
+"""A client's connection to an HTTP port. It belongs to no pod, which is why it outlives every rollout."""
+
+import asyncio
+import math
+from http import HTTPStatus
+
+from releve.proxy import limits
+from releve.proxy.clients import Client
+from releve.proxy.connection import Connection
+from releve.proxy.http.bodies import NO_BODY, body_of
+from releve.proxy.http.exchange import Exchange
+from releve.proxy.http.heads import Malformed, head_size, own_answer, read_request
+from releve.proxy.http.opening import may_be_http, pod_speaks_first
+from releve.proxy.relay import RelayedClient
+from releve.proxy.service_port import ServicePort
+
+
+class HttpClient(Client):
+    """Takes one request at a time; pipelined ones wait in `unread`."""
+
+    unread = b""
+    _searched = 0  # how much of `unread` is known to hold no whole head
+    _exchange: Exchange | None = None
+    _spoke_http = False
+    _closing = False
+    _greeting: asyncio.Task[None] | None = None
+
+    def __init__(self, port: ServicePort) -> None:
+        self.port = port
+        self._clients = port.clients
+
+    @property
+    def idle(self) -> bool:
+        return self._exchange is None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.host: str = (transport.get_extra_info("peername") or ("",))[0]
+        self.keep_waiting()
+        if self._clients.admit(self) and self.port.speaks_first == "unknown":
+            self._greeting = asyncio.create_task(self._relay_if_pod_speaks_first())
+
+    def data_received(self, data: bytes) -> None:
+        if self._exchange:
+            self.keep_waiting()
+            past_the_body = self._exchange.upload(data)
+            self.unread += past_the_body
+            self.regulate()
+        elif not self._closing:
+            self.unread += data
+            self._next_request()
+
+    def eof_received(self) -> bool:
+        self.ended = True
+        if self._exchange:
+            self._exchange.client_ended()
+        elif self._closing:
+            self.transport.close()
+        else:
+            self._next_request()
+        return True
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._clients.leave(self)
+        self._stop_waiting_for_greeting()
+        self._abandon()
+
+    def pause_writing(self) -> None:
+        self.congested = True
+        if self._exchange:
+            self._exchange.regulate()
+
+    def resume_writing(self) -> None:
+        self.congested = False
+        if self._exchange:
+            self._exchange.regulate()
+        elif not self._closing:
+            # Not at once: uvloop is in the middle of a write.
+            asyncio.get_running_loop().call_soon(self.data_received, b"")
+
+    def expire(self) -> None:
+        if self._exchange:
+            self._exchange.fail(HTTPStatus.GATEWAY_TIMEOUT, "the request made no progress")
+        elif self.transport.is_closing():
+            self.transport.abort()
+        elif self._closing:
+            self.close_when_sent()
+        elif self._searched:
+            self.answer_and_close(HTTPStatus.REQUEST_TIMEOUT, "the request's head came too slowly")
+        else:
+            self.close()
+
+    def keep_waiting(self) -> None:
+        self.deadline = self._clients.now + limits.SILENCE_SECONDS
+
+    def wait_for_ever(self) -> None:
+        self.deadline = math.inf
+
+    def regulate(self) -> None:
+        """Read only while there is somewhere to put it."""
+        if len(self.unread) > limits.WAITING_BYTES or (self._exchange and self._exchange.backlogged):
+            self.pause()
+        else:
+            self.resume()
+
+    def answered(self) -> None:
+        """The exchange is over, and the connection stays."""
+        self._exchange = None
+        if self.unread or self.ended or self.paused:
+            self._next_request()
+
+    def answer_and_close(self, status: HTTPStatus, reason: str) -> None:
+        self.send(own_answer(status, reason))
+        self.close()
+
+    def close(self) -> None:
+        """Closing on bytes that are still coming would reset the connection, and could take the answer with it."""
+        if self.ended:
+            self.close_when_sent()
+            return
+        self._abandon()
+        self.deadline = self._clients.now + limits.LINGER_SECONDS
+        self.finish_sending()
+        self.resume()
+
+    def close_when_sent(self) -> None:
+        self._abandon()
+        self.keep_waiting()
+        self.transport.close()
+
+    def switch_protocols(self, pod: Connection) -> None:
+        self._exchange = None
+        RelayedClient(self.port).tunnel(self, self.unread, pod)
+
+    def _next_request(self) -> None:
+        if self.congested:
+            self.regulate()
+            return
+        try:
+            self._read_request()
+        except Malformed as error:
+            self.answer_and_close(error.status, str(error))
+
+    def _read_request(self) -> None:
+        data = self.unread.lstrip(b"\r\n")
+        if not self._spoke_http and not self._opens_as_http(data):
+            RelayedClient(self.port).continue_from(self, self.unread)
+            return
+        size = head_size(data, self._searched)
+        if not size:
+            self._wait_for_head(data)
+            return
+        request = read_request(data[:size])
+        if request.length:
+            body = body_of(request.length)
+            start_of_body, self.unread = body.take(data[size:])
+        else:
+            body, start_of_body, self.unread = NO_BODY, b"", data[size:]
+        self._searched, self._spoke_http = 0, True
+        self.keep_waiting()
+        self._exchange = Exchange(self, request, body, request.head + start_of_body)
+        self._exchange.start()
+        if self.unread or self.paused:
+            self.regulate()
+
+    def _opens_as_http(self, data: bytes) -> bool:
+        self._stop_waiting_for_greeting()
+        return may_be_http(data)
+
+    def _wait_for_head(self, data: bytes) -> None:
+        if data and not self._searched:
+            self.deadline = self._clients.now + limits.HEAD_SECONDS
+        self.unread, self._searched = data, len(data)
+        if self.ended:
+            self.close_when_sent()
+        else:
+            self.resume()
+
+    def _abandon(self) -> None:
+        exchange, self._exchange = self._exchange, None
+        self._closing, self.unread = True, b""
+        if exchange:
+            exchange.abandon()
+
+    async def _relay_if_pod_speaks_first(self) -> None:
+        if await pod_speaks_first(self.port, self.host) and not self.transport.is_closing():
+            RelayedClient(self.port).continue_from(self, b"")
+
+    def _stop_waiting_for_greeting(self) -> None:
+        if self._greeting:
+            self._greeting.cancel()
+            self._greeting = None

@@ -1,0 +1,243 @@
+"""One request and its answer, streamed between a client and a pod.
+
+A request is never sent twice unless its method is idempotent and no byte of an answer came. A pod may close a
+kept-alive connection just as a request leaves, so only a request that could be sent again may use one.
+"""
+
+import asyncio
+from collections.abc import Set
+from http import HTTPStatus
+from typing import TYPE_CHECKING, cast
+
+from releve.proxy import limits
+from releve.proxy.endpoint import Endpoint
+from releve.proxy.http.bodies import LAST_CHUNK, NO_BODY, Body, Rechunked, UntilClose, body_of
+from releve.proxy.http.heads import CLOSE, KEEP_ALIVE, UNTIL_CLOSE, Answer, Malformed, Request, head_size, read_answer
+from releve.proxy.http.pod import PodConnection
+from releve.proxy.service_port import NONE_TRIED
+
+if TYPE_CHECKING:
+    from releve.proxy.http.client import HttpClient
+
+_BODILESS = (204, 304)
+
+
+class Exchange:
+    _pod: PodConnection | None = None
+    _connecting: asyncio.Task[None] | None = None
+    _failed: Set[Endpoint] = NONE_TRIED  # took the request on a new connection, and closed it without a word
+    _unread = b""  # the start of an answer's head
+    _answer: Answer
+    _answer_body: Body | None = None  # set once the final answer's head has gone to the client
+    _client_stays = False
+
+    def __init__(self, client: "HttpClient", request: Request, body: Body, received: bytes) -> None:
+        self.client = client
+        self._port = client.port
+        self._request = request
+        self._request_body = body
+        self._unsent = received  # kept after it is sent for as long as it may be sent again
+        self._repeatable = request.idempotent and body.done and not request.may_switch
+
+    # Finding a pod
+
+    def start(self) -> None:
+        endpoint = self._port.choose(self.client.host)
+        if endpoint is None:
+            self._refuse()
+        elif self._repeatable and endpoint.idle:
+            self._port.in_flight.begin(self, endpoint.pod)
+            pod = cast(PodConnection, endpoint.idle.pop())
+            pod.exchange = self
+            self.send_on(pod)
+        else:
+            self._connect_to(endpoint)
+
+    def _connect_to(self, endpoint: Endpoint) -> None:
+        self._port.in_flight.begin(self, endpoint.pod)
+        self._connecting = asyncio.create_task(self._connect(endpoint))
+
+    async def _connect(self, first: Endpoint) -> None:
+        reached = await self._port.connect(self, self.client.host, first, self._failed)
+        if reached is None:
+            self._connecting = None
+            self._refuse()
+            return
+        endpoint, connection = reached
+        await asyncio.get_running_loop().create_connection(lambda: PodConnection(endpoint, self), sock=connection)
+
+    def _refuse(self) -> None:
+        """The client is connected already, so a reset is the nearest thing to Kubernetes' refusal."""
+        self.client.reset()
+
+    # The request
+
+    def send_on(self, pod: PodConnection) -> None:
+        if not pod.reused and self._connecting is None:  # abandoned while connecting
+            pod.drop()
+            return
+        self._pod, self._connecting = pod, None
+        pod.send(self._unsent)
+        if not self._repeatable:
+            self._unsent = b""
+            self.client.regulate()
+        if self.client.ended:
+            self.client_ended()
+
+    def upload(self, data: bytes) -> bytes:
+        """Send on what belongs to the request's body, and return the rest."""
+        if self._request_body.done:
+            return data
+        try:
+            part, rest = self._request_body.take(data)
+        except Malformed as error:
+            self.fail(error.status, str(error))
+            return b""
+        if self._pod:
+            self._pod.send(part)
+        else:
+            self._unsent += part
+        return rest
+
+    @property
+    def backlogged(self) -> bool:
+        return self._pod.congested if self._pod else len(self._unsent) > limits.WAITING_BYTES
+
+    def client_ended(self) -> None:
+        """The client may have gone, or only have half-closed. The pod is told, and decides as it would without us."""
+        if self._pod and not self.client.unread:
+            self._pod.finish_sending()
+
+    # The answer
+
+    def download(self, data: bytes) -> None:
+        self._repeatable = False
+        try:
+            if self._answer_body is None:
+                self._read_heads(data)
+            else:
+                self._pass_body(self._answer_body, b"", data)
+        except Malformed as error:
+            self.fail(HTTPStatus.BAD_GATEWAY, f"the pod's answer is malformed: {error}")
+
+    def regulate(self) -> None:
+        """Read from the pod only while the client keeps up."""
+        if self._pod and self.client.congested:
+            self._pod.pause()
+        elif self._pod:
+            self._pod.resume()
+
+    def _read_heads(self, data: bytes) -> None:
+        searched = len(self._unread)
+        data = self._unread + data
+        while size := head_size(data, searched):
+            answer, data, searched = read_answer(data[:size]), data[size:], 0
+            if answer.status == 101 or (self._request.method == b"CONNECT" and answer.status // 100 == 2):
+                self._switch_protocols(answer, data)
+                return
+            if answer.status >= 200:
+                self._begin_answer(answer, data)
+                return
+            if not self._request.is_http_10:
+                self.client.send(answer.fields + b"\r\n")
+        self._unread = data
+
+    def _begin_answer(self, answer: Answer, data: bytes) -> None:
+        request, head = self._request, answer.fields
+        self._port.speaks_first = "client"
+        # After an early answer, nobody knows whether the rest of the request will come.
+        stays = request.keep_alive and self._request_body.done
+        body: Body
+        if request.method == b"HEAD" or answer.status in _BODILESS:
+            body = NO_BODY
+        elif answer.length != UNTIL_CLOSE:
+            body = body_of(answer.length)
+        elif stays and not request.is_http_10:
+            body, head = Rechunked(), head + b"Transfer-Encoding: chunked\r\n"
+        else:
+            body, stays = UntilClose(), False
+        if answer.is_event_stream:
+            self._port.in_flight.end(self)
+        self._answer, self._client_stays = answer, stays
+        self._pass_body(body, head + ((KEEP_ALIVE if request.is_http_10 else b"\r\n") if stays else CLOSE), data)
+
+    def _pass_body(self, body: Body, head: bytes, data: bytes) -> None:
+        part, surplus = body.take(data)
+        self._answer_body = body
+        self.client.send(head + part)
+        if body.done:
+            self._finish(surplus)
+        elif self._answer.is_event_stream:
+            self.client.wait_for_ever()
+        else:
+            self.client.keep_waiting()
+
+    def _switch_protocols(self, answer: Answer, data: bytes) -> None:
+        if not self._request.may_switch or self._pod is None:
+            raise Malformed("it switches protocols unasked")
+        self.client.send(answer.fields + b"\r\n" + data)
+        if self._pod.transport.is_closing():
+            self.client.close()
+            return
+        self._port.in_flight.end(self)
+        self._pod.exchange = None
+        self.client.switch_protocols(self._pod)
+
+    # The end
+
+    def _finish(self, surplus: bytes) -> None:
+        if self._pod and not surplus and self._leaves_pod_clean():
+            self._pod.keep()
+            self._pod = None
+        self.abandon()
+        if self._client_stays:
+            self.client.keep_waiting()
+            self.client.answered()
+        elif self._request_body.done and not self._request.keep_alive and not self.client.unread:
+            self.client.close_when_sent()
+        else:
+            self.client.close()
+
+    def _leaves_pod_clean(self) -> bool:
+        # Careless servers send a body where none is due, and it would be read as the next client's answer.
+        body_may_follow = self._answer_body is NO_BODY and (self._answer.length > 0 or self._request.method == b"HEAD")
+        both_are_done = self._request.idempotent and self._request_body.done and not self.client.ended
+        return self._answer.keep_alive and both_are_done and not body_may_follow
+
+    def pod_closed(self) -> None:
+        if isinstance(self._answer_body, Rechunked):
+            self.client.send(LAST_CHUNK)
+        elif not isinstance(self._answer_body, UntilClose):
+            self.pod_failed()
+            return
+        self._answer = self._answer._replace(keep_alive=False)
+        self._finish(b"")
+
+    def pod_failed(self) -> None:
+        if self._pod and not self._pod.reused:
+            self._failed = {*self._failed, self._pod.endpoint}
+        self.abandon()
+        may_repeat = self._repeatable and len(self._failed) < limits.SENDS
+        if may_repeat and (endpoint := self._port.choose(self.client.host, self._failed)):
+            self._connect_to(endpoint)
+        else:
+            self.fail(HTTPStatus.BAD_GATEWAY, "the pod closed the connection without an answer")
+
+    def fail(self, status: HTTPStatus, reason: str) -> None:
+        if self._answer_body is None:
+            self.client.answer_and_close(status, reason)
+        elif isinstance(self._answer_body, UntilClose):
+            self.abandon()
+            self.client.reset()  # an orderly close would pass for the end of the answer
+        else:
+            self.client.close()
+
+    def abandon(self) -> None:
+        """Let go of the pod."""
+        self._port.in_flight.end(self)
+        if self._connecting:
+            self._connecting.cancel()
+            self._connecting = None
+        if self._pod:
+            self._pod.drop()
+            self._pod = None

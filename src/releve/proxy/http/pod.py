@@ -1,0 +1,77 @@
+"""A connection to a pod that carries one request at a time, and may wait a moment for the next."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from releve.proxy import limits
+from releve.proxy.connection import Connection
+from releve.proxy.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from releve.proxy.http.exchange import Exchange
+
+
+class PodConnection(Connection):
+    reused = False
+    _retired = False
+
+    def __init__(self, endpoint: Endpoint, exchange: "Exchange") -> None:
+        self.endpoint = endpoint
+        self.exchange: Exchange | None = exchange
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        if self.exchange:
+            self.exchange.send_on(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self.exchange:
+            self.exchange.download(data)
+        else:
+            self._retire()  # nobody asked for this
+
+    def eof_received(self) -> None:
+        if self.exchange:
+            self.exchange.pod_closed()
+        self._retire()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self.exchange and (early_answer := self.last_words()):
+            self.exchange.download(early_answer)
+        if self.exchange:
+            self.exchange.pod_failed()
+        self._retire()
+
+    def pause_writing(self) -> None:
+        self.congested = True
+        if self.exchange:
+            self.exchange.client.regulate()
+
+    def resume_writing(self) -> None:
+        self.congested = False
+        if self.exchange:
+            self.exchange.client.keep_waiting()
+            self.exchange.client.regulate()
+
+    def keep(self) -> None:
+        """Offer the connection to the next idempotent request."""
+        self.exchange = None
+        if self._retired or self.congested or not self.endpoint.routed:
+            self.transport.abort()
+            return
+        if not self.reused:
+            self.reused = True
+            asyncio.get_running_loop().call_later(limits.REUSE_SECONDS, self._retire)
+        if self.paused:
+            self.resume()
+        self.endpoint.idle.append(self)
+
+    def drop(self) -> None:
+        self.exchange = None
+        self.transport.abort()
+
+    def _retire(self) -> None:
+        self._retired = True
+        if self in self.endpoint.idle:
+            self.endpoint.idle.remove(self)
+            self.transport.abort()

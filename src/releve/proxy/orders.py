@@ -1,0 +1,73 @@
+"""The keeper's orders, carried out in the order they come, and each acknowledged once it holds."""
+
+import asyncio
+import socket
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from releve.channel import Channel, Message
+from releve.node.router import Route
+from releve.proxy.dns.server import NameServer
+from releve.proxy.dns.zone import Zone
+from releve.proxy.service import Service
+from releve.proxy.service_port import Shared
+from releve.proxy.udp import Flows
+
+
+class Orders:
+    def __init__(self, channel: Channel, shared: Shared) -> None:
+        self._channel, self._shared = channel, shared
+        self._services: dict[str, Service] = {}
+        self._flows = Flows()
+        self._zone = Zone()
+        self._name_server = NameServer(self._zone)
+        self._inbox: asyncio.Queue[tuple[Message, list[int]] | None] = asyncio.Queue()
+
+    async def obey(self) -> None:
+        """Returns when the keeper has gone."""
+        asyncio.get_running_loop().add_reader(self._channel.socket.fileno(), self._receive)
+        self._channel.socket.setblocking(True)  # an acknowledgement must never be half sent
+        while order := await self._inbox.get():
+            await self._carry_out(*order)
+
+    def _receive(self) -> None:
+        try:
+            for order in self._channel.receive():
+                self._inbox.put_nowait(order)
+        except EOFError:
+            asyncio.get_running_loop().remove_reader(self._channel.socket.fileno())
+            self._inbox.put_nowait(None)
+
+    async def _carry_out(self, order: Message, descriptors: list[int]) -> None:
+        acknowledge = partial(self._acknowledge, order["id"])
+        match order["op"]:
+            case "route":
+                await self._route(order, descriptors)
+                acknowledge()
+            case "settle":
+                self._shared.in_flight.when_settled(order["pod"], acknowledge)
+            case "dns":
+                udp, tcp, *upstreams = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+                await self._name_server.serve(udp, tcp, upstreams)
+                acknowledge()
+
+    async def _route(self, order: Message, descriptors: list[int]) -> None:
+        name = order["service"]
+        service = self._services.pop(name, None) or Service(name, self._shared, self._flows)
+        if order["route"] is None:
+            route = Route()
+            service.listen_on(())
+        else:
+            route = msgspec.convert(order["route"], Route)
+            self._services[name] = service
+            if order.get("listeners") is not None:
+                keys = [(each["port"], each["protocol"]) for each in order["listeners"]]
+                service.listen_on(zip(keys, descriptors, strict=True))
+        self._zone.update(name, route)
+        await service.follow(route)
+
+    def _acknowledge(self, order_id: int) -> None:
+        with suppress(ConnectionError):  # the keeper has gone, which `_receive` is about to find
+            self._channel.send({"id": order_id})

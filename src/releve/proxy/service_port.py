@@ -1,0 +1,95 @@
+"""One port of a Service: which pod is next, and who takes over when that pod refuses."""
+
+import socket
+import time
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Literal
+
+from releve.node.router import PortRoute
+from releve.proxy import limits
+from releve.proxy.clients import Clients
+from releve.proxy.endpoint import Endpoint
+from releve.proxy.in_flight import InFlight
+from releve.proxy.trace import Trace
+
+NONE_TRIED: Set[Endpoint] = frozenset()
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all ports have in common."""
+
+    clients: Clients
+    in_flight: InFlight
+    trace: Trace | None
+
+
+class ServicePort:
+    """Lives as long as the port does, so that open connections see each change of its route."""
+
+    def __init__(self, service: str, route: PortRoute, shared: Shared) -> None:
+        self.service = service
+        self.clients, self.in_flight, self.trace = shared.clients, shared.in_flight, shared.trace
+        self._endpoints: dict[tuple[str, str, int], Endpoint] = {}
+        self._sticky: dict[str, tuple[Endpoint, float]] = {}  # by client address, least recently used first
+        self._turn = 0
+        self.update(route)
+
+    def update(self, route: PortRoute) -> None:
+        self.route = route
+        self.speaks_first: Literal["client", "pod", "unknown"] = "unknown"
+        self._ready: list[Endpoint] = []
+        self._last_resorts: list[Endpoint] = []
+        before, self._endpoints = self._endpoints, {}
+        for backend in route.backends:
+            key = (backend.pod, backend.host, backend.port)
+            if key not in self._endpoints:
+                endpoint = self._endpoints[key] = before.pop(key) if key in before else Endpoint(backend)
+                (self._last_resorts if backend.last_resort else self._ready).append(endpoint)
+        for endpoint in before.values():
+            endpoint.leave()
+
+    def choose(self, client_host: str, tried: Set[Endpoint] = NONE_TRIED) -> Endpoint | None:
+        candidates = self._untried(tried) if tried else self._ready or self._last_resorts
+        if not candidates:
+            return None
+        if self.route.sticky_seconds:
+            return self._choose_sticky(client_host, candidates)
+        if tried:  # taking a turn here could hand every first try to the pod that refuses
+            return candidates[self._turn // len(self._endpoints) % len(candidates)]
+        self._turn += 1
+        return candidates[self._turn % len(candidates)]
+
+    async def connect(
+        self, work: object, client_host: str, first: Endpoint, tried: Set[Endpoint] = NONE_TRIED
+    ) -> tuple[Endpoint, socket.socket] | None:
+        """Connect to `first` or, where the route allows, to another. The work counts as that pod's from then on."""
+        endpoint: Endpoint | None = first
+        while endpoint:
+            tried = {*tried, endpoint}
+            has_other = self.route.fail_over and not tried.issuperset(self._endpoints.values())
+            self.in_flight.begin(work, endpoint.pod)
+            try:
+                return endpoint, await endpoint.connect(
+                    limits.FAIL_OVER_SECONDS if has_other else limits.CONNECT_SECONDS
+                )
+            except OSError:
+                self.in_flight.end(work)
+            endpoint = self.choose(client_host, tried) if self.route.fail_over else None
+        return None
+
+    def _untried(self, tried: Set[Endpoint]) -> list[Endpoint]:
+        ready = [each for each in self._ready if each not in tried]
+        return ready or [each for each in self._last_resorts if each not in tried]
+
+    def _choose_sticky(self, client_host: str, candidates: list[Endpoint]) -> Endpoint:
+        now = time.monotonic()
+        endpoint, until = self._sticky.pop(client_host, (None, now))
+        if endpoint is None or until <= now or endpoint not in candidates:
+            self._turn += 1
+            endpoint = candidates[self._turn % len(candidates)]
+        if len(self._sticky) >= limits.STICKY_CLIENTS:
+            del self._sticky[next(iter(self._sticky))]
+        self._sticky[client_host] = (endpoint, now + self.route.sticky_seconds)
+        return endpoint
