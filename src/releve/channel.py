@@ -11,8 +11,8 @@ from typing import Any
 
 Message = dict[str, Any]
 
-MAX_DESCRIPTORS = 250  # the kernel passes at most 253 at once
-_HEADER = struct.Struct("!IB")  # the length of the JSON, and how many descriptors come with it
+_BATCH = 250  # the kernel passes at most 253 descriptors at once
+_HEADER = struct.Struct("!IH")  # the length of the JSON, and how many descriptors come with it
 
 
 class Channel:
@@ -28,15 +28,16 @@ class Channel:
         """The peer gets copies of the descriptors; ours stay open."""
         body = json.dumps(message).encode()
         frame = _HEADER.pack(len(body), len(descriptors)) + body
+        batches = [descriptors[first : first + _BATCH] for first in range(0, len(descriptors), _BATCH)]
         with self._sending:
-            sent = socket.send_fds(self.socket, [frame], descriptors) if descriptors else 0
-            if sent < len(frame):
-                self.socket.sendall(frame[sent:])
+            for index, batch in enumerate(batches):  # each rides on one byte
+                socket.send_fds(self.socket, [frame[index : index + 1]], batch)
+            self.socket.sendall(frame[len(batches) :])
 
     def receive(self) -> list[tuple[Message, list[int]]]:
         """Read once, and return the messages that this completes. Raises EOFError when the peer has gone."""
         try:
-            data, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, MAX_DESCRIPTORS)
+            data, descriptors, _, _ = socket.recv_fds(self.socket, 1 << 16, _BATCH)
         except ConnectionResetError:
             raise EOFError from None
         if not data:
@@ -56,6 +57,13 @@ class Channel:
             messages.append((message, [self._descriptors.popleft() for _ in range(count)]))
             del self._bytes[:end]
         return messages
+
+    def next_message(self) -> tuple[Message, list[int]]:
+        """For a peer that says one thing and then waits."""
+        while not (messages := self.receive()):
+            pass
+        [message] = messages
+        return message
 
     def close(self) -> None:
         self.socket.close()

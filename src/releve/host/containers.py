@@ -1,0 +1,43 @@
+"""The containers runtime: OCI images under runc."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from releve.channel import Message
+from releve.host.images.store import ImageStore
+from releve.host.link import KeeperLink
+from releve.host.oci import Facts, container_plan
+from releve.host.runtimes import KeptRuntime, Place
+from releve.node.runtime import ContainerSpec, Image, Machine
+
+
+def lacks(facts: Facts) -> Mapping[str, str]:
+    why = {
+        controller: f"the cluster has no {controller} cgroup of its own (see `releve doctor`)"
+        for controller in ("cpu", "memory")
+        if controller not in facts.enforces
+    }
+    if facts.ids == 1:
+        why["users"] = "with no range in /etc/subuid, every container runs as one user, uid 0 (see `releve doctor`)"
+    return why
+
+
+class ContainerRuntime(KeptRuntime):
+    scheme = "runc"
+
+    def __init__(self, link: KeeperLink, folder: Path, machine: Machine, facts: Facts, images: ImageStore) -> None:
+        super().__init__(link, folder, machine)
+        self._facts = facts
+        self._images = images
+
+    async def image(self, name: str) -> Image | None:
+        return self._images.find(name)
+
+    async def pull(self, name: str, docker_configs: Sequence[bytes]) -> Image:
+        return await self._images.pull(name, docker_configs)
+
+    async def _plan(self, spec: ContainerSpec, place: Place) -> Message:
+        return container_plan(spec, place.hostname, await self._images.layers(spec.image.id), self._facts)
+
+    def _real_port(self, place: Place, port: int) -> int:
+        return port

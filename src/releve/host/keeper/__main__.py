@@ -1,0 +1,3 @@
+from releve.host.keeper.supervisor import main
+
+main()

@@ -1,0 +1,103 @@
+"""The cluster's bridge, and the namespaces that a pod's containers share."""
+
+import itertools
+import os
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+
+from releve.host.keeper import linux, netlink
+
+GATEWAY, NAMESERVER = "10.244.0.1", "10.96.0.10"
+_SERVICES, _PREFIX = "10.96.0.1", 16
+_BRIDGE = "pods"
+_SHARED = {"network": "net", "ipc": "ipc", "uts": "uts"}  # by runc's name and the kernel's
+_NAMESPACED_SYSCTLS = ("net.", "kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue.")
+
+Namespaces = Mapping[str, FileIO]
+
+
+def _current_namespaces() -> Namespaces:
+    return {kind: FileIO(f"/proc/thread-self/ns/{name}") for kind, name in _SHARED.items()}
+
+
+def _mac(address: str) -> bytes:
+    """An address always has the same MAC, so no neighbour's memory of it is ever stale."""
+    return b"\x0a\x58" + socket.inet_aton(address)
+
+
+def set_sysctl(name: str, value: str) -> None:
+    parts = name.replace("/", ".").split(".")
+    if not ".".join(parts).startswith(_NAMESPACED_SYSCTLS):
+        raise OSError(f"the sysctl {name} is the whole machine's, so a pod cannot set it")
+    Path("/proc/sys", *parts).write_text(value)
+
+
+def _start_namespace() -> None:
+    with suppress(FileNotFoundError):  # links that announce themselves to every pod would slow each start
+        set_sysctl("net.ipv6.conf.default.disable_ipv6", "1")
+    netlink.bring_up("lo")
+
+
+class Network:
+    """Made in the cluster's namespace. A pod's part lasts as long as its descriptors, and the kernel clears it up."""
+
+    def __init__(self) -> None:
+        self._home = _current_namespaces()
+        self._lock = threading.Lock()
+        self._taken: set[str] = set()
+        self._turn = itertools.count()
+        _start_namespace()
+        netlink.add_address("lo", _SERVICES, _PREFIX)  # on lo, this makes every cluster IP local
+        netlink.add_bridge(_BRIDGE, _mac(GATEWAY))
+        netlink.add_address(_BRIDGE, GATEWAY, _PREFIX)
+        # The proxy may open a connection for each request.
+        set_sysctl("net.ipv4.tcp_tw_reuse", "1")
+        set_sysctl("net.ipv4.ip_local_port_range", "10000 65535")
+
+    def take_address(self) -> str:
+        """In rotation, so that what was meant for a pod that has gone does not reach a new one."""
+        with self._lock:
+            while True:
+                high, low = divmod(next(self._turn) % (256 * 253), 253)
+                if (address := f"10.244.{high}.{low + 2}") not in self._taken:
+                    self._taken.add(address)
+                    return address
+
+    def free_address(self, address: str) -> None:
+        self._taken.discard(address)
+
+    def add_pod(self, address: str, hostname: str, sysctls: Mapping[str, str]) -> Namespaces:
+        with self._coming_back():
+            linux.unshare(linux.NEW_NETWORK | linux.NEW_IPC | linux.NEW_UTS)
+            pod = _current_namespaces()
+            socket.sethostname(hostname)
+            _start_namespace()
+            linux.join(self._home["network"])
+            netlink.add_veth(f"veth{os.urandom(5).hex()}", _BRIDGE, "eth0", _mac(address), pod["network"].fileno())
+            linux.join(pod["network"])
+            netlink.add_address("eth0", address, _PREFIX)
+            netlink.bring_up("eth0")
+            netlink.add_default_route(GATEWAY)
+            set_sysctl("net.ipv4.ip_unprivileged_port_start", "0")
+            with suppress(OSError):  # refused where these groups do not exist
+                set_sysctl("net.ipv4.ping_group_range", "0 65535")
+            for name, value in sysctls.items():
+                set_sysctl(name, value)
+        return pod
+
+    def socket_in(self, pod: Namespaces, family: int) -> socket.socket:
+        with self._coming_back():
+            linux.join(pod["network"])
+            return socket.socket(family)
+
+    @contextmanager
+    def _coming_back(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            for namespace in self._home.values():
+                linux.join(namespace)

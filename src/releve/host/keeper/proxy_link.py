@@ -1,0 +1,72 @@
+"""The proxy's process: started, told what to serve, and started again when it dies."""
+
+import itertools
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from releve.channel import Channel, Message
+from releve.host.keeper.children import Children
+
+_SHORTEST_LIFE = 0.2  # one that cannot start is not retried faster than this
+
+
+class ProxyLink:
+    def __init__(self, command: Sequence[str], children: Children) -> None:
+        self.pid: int | None = None
+        self.lock = threading.RLock()  # whoever holds it decides what the proxy hears next
+        self._command = command
+        self._children = children
+        self._channel: Channel | None = None
+        self._ids = itertools.count()
+        self._unanswered: dict[int, threading.Event] = {}
+
+    def send(self, message: Message, sockets: Sequence[socket.socket] = ()) -> threading.Event:
+        """The event is set when the proxy has done it, or has died: the next one starts from the whole table."""
+        done = threading.Event()
+        with self.lock:
+            if not self._channel:
+                done.set()
+                return done
+            number = next(self._ids)
+            self._unanswered[number] = done
+            with suppress(OSError):
+                self._channel.send({**message, "id": number}, [each.fileno() for each in sockets])
+        return done
+
+    def keep_running(self, brief: Callable[[], None]) -> None:
+        """`brief` sends a new proxy all that it must know."""
+        while True:
+            began = time.monotonic()
+            with suppress(OSError):
+                self._run_once(brief)
+            time.sleep(max(0, began + _SHORTEST_LIFE - time.monotonic()))
+
+    def _run_once(self, brief: Callable[[], None]) -> None:
+        ours, theirs = socket.socketpair()
+        channel = Channel(ours)
+        with ours:
+            with theirs:
+                child = self._children.spawn(self._command, stdin=theirs)
+            self.pid = child.pid
+            listening = threading.Thread(target=self._collect_answers, args=[channel], daemon=True)
+            listening.start()
+            with self.lock:
+                self._channel = channel
+                brief()
+            child.wait()
+            ours.shutdown(socket.SHUT_RDWR)
+            listening.join()
+            with self.lock:
+                self._channel = self.pid = None
+                while self._unanswered:
+                    self._unanswered.popitem()[1].set()
+
+    def _collect_answers(self, channel: Channel) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                for answer, _ in channel.receive():
+                    if done := self._unanswered.pop(answer["id"], None):
+                        done.set()

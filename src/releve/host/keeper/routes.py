@@ -1,0 +1,144 @@
+"""The last routing table, and its listeners. They are held here, so no connection is refused between two proxies."""
+
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from releve.channel import Message
+from releve.host.keeper.processes import LOOPBACK
+from releve.host.keeper.protocol import describe
+from releve.host.keeper.proxy_link import ProxyLink
+from releve.host.settings import HostSettings
+
+SOCKET_TYPES = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
+_BACKLOG = 4096
+_PATIENCE = 10  # seconds, for a proxy that lives and does not answer
+
+
+def family_of(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def host_resolvers() -> list[socket.socket]:
+    """To be called in the host's network, where these sockets then stay."""
+    resolvers = []
+    with suppress(OSError):
+        for line in Path("/etc/resolv.conf").read_text(errors="replace").splitlines():
+            match line.split():
+                case ["nameserver", address, *_]:
+                    with suppress(OSError):
+                        resolver = socket.socket(family_of(address), socket.SOCK_DGRAM)
+                        resolver.connect((address, 53))
+                        resolvers.append(resolver)
+    return resolvers
+
+
+def _listening(blank: socket.socket, host: str, port: int) -> socket.socket:
+    try:
+        if blank.type == socket.SOCK_STREAM:
+            blank.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        blank.bind((host, port))
+        if blank.type == socket.SOCK_STREAM:
+            blank.listen(_BACKLOG)
+    except OSError:
+        blank.close()
+        raise
+    return blank
+
+
+class _Door(NamedTuple):
+    """One way in to a Service's port."""
+
+    port: int
+    protocol: str
+    cluster_ip: str = ""
+    published: int = 0
+
+
+class _Service(NamedTuple):
+    route: Message
+    listeners: dict[_Door, socket.socket]
+
+
+class Routes:
+    """Its public methods but `brief` are requests. The server never runs two for one Service at the same time."""
+
+    def __init__(self, settings: HostSettings, proxy: ProxyLink) -> None:
+        self._settings = settings
+        self._proxy = proxy
+        self._services: dict[str, _Service] = {}
+        self._dns: list[socket.socket] = []
+
+    def serve_names(self, address: str, resolvers: Sequence[socket.socket]) -> None:
+        own = [_listening(socket.socket(type=SOCKET_TYPES[protocol]), address, 53) for protocol in ("UDP", "TCP")]
+        self._dns = [*own, *resolvers]
+
+    def brief(self) -> None:
+        for name, service in self._services.items():
+            self._proxy.send(_order(name, service), list(service.listeners.values()))
+        if self._dns:
+            self._proxy.send({"op": "dns", "upstreams": len(self._dns) - 2}, self._dns)
+
+    def table(self) -> dict[str, Message]:
+        return {name: _describe(service) for name, service in list(self._services.items())}
+
+    def route(self, service: str, route: Message | None, sockets: Sequence[socket.socket] = ()) -> dict[int, str]:
+        """`sockets` are blanks from the host's network, one for each published port. Returns why any is not bound."""
+        old = self._services.get(service, _Service({}, {})).listeners
+        listeners, problems = self._listeners(route, old, sockets) if route else ({}, {})
+        with self._proxy.lock:
+            if route is None:
+                self._services.pop(service, None)
+                done = self._proxy.send({"op": "route", "service": service, "route": None, "listeners": []})
+            else:
+                new = self._services[service] = _Service(route, listeners)
+                if listeners == old and listeners:
+                    done = self._proxy.send({**_order(service, new), "listeners": None})
+                else:
+                    done = self._proxy.send(_order(service, new), list(listeners.values()))
+        done.wait(_PATIENCE)
+        for dropped in set(old.values()) - set(listeners.values()):
+            dropped.close()
+        return problems
+
+    def settle(self, pod: str) -> None:
+        self._proxy.send({"op": "settle", "pod": pod}).wait()
+
+    def _listeners(
+        self, route: Message, old: dict[_Door, socket.socket], sockets: Sequence[socket.socket]
+    ) -> tuple[dict[_Door, socket.socket], dict[int, str]]:
+        listeners, problems, blanks = {}, {}, iter(sockets)
+        # A host port that moves to another port of the Service keeps its socket.
+        held = {(door.published, door.protocol): listener for door, listener in old.items()}
+        for port in route["ports"]:
+            if route["cluster_ip"]:
+                door = _Door(port["port"], port["protocol"], cluster_ip=route["cluster_ip"])
+                listeners[door] = old.get(door) or self._cluster_listener(door)
+            for number in port["published"]:
+                door, blank = _Door(port["port"], port["protocol"], published=number), next(blanks)
+                try:
+                    kept = held.get((number, door.protocol))
+                    listeners[door] = kept or _listening(blank.dup(), self._settings.publish_address, number)
+                except OSError as error:
+                    problems[number] = describe(error)
+        return listeners, problems
+
+    def _cluster_listener(self, door: _Door) -> socket.socket:
+        host, port = (door.cluster_ip, door.port) if self._settings.runtime == "containers" else (LOOPBACK, 0)
+        return _listening(socket.socket(type=SOCKET_TYPES[door.protocol]), host, port)
+
+
+def _order(name: str, service: _Service) -> Message:
+    listeners = [{"port": door.port, "protocol": door.protocol} for door in service.listeners]
+    return {"op": "route", "service": name, "route": service.route, "listeners": listeners}
+
+
+def _describe(service: _Service) -> Message:
+    listeners = []
+    for door, listener in service.listeners.items():
+        with suppress(OSError):  # closed since the table was read
+            place = {"address": listener.getsockname()[:2], "published": bool(door.published)}
+            listeners.append({"port": door.port, "protocol": door.protocol, **place})
+    return {"route": service.route, "listeners": listeners}

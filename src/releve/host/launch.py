@@ -1,0 +1,179 @@
+"""Starting, finding and stopping a cluster's keeper, from any process."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import releve
+from releve.channel import Channel, Message
+from releve.failure import Failure
+from releve.host.delegation import in_delegated_scope
+from releve.host.keeper import protocol
+from releve.host.keeper.isolation import become_root, remove_tree
+from releve.host.keeper.ledger import CONTROL, KEEPER, SUPERVISOR, Ledger, sweep
+from releve.host.settings import HostSettings
+
+WITHOUT_CONTAINERS = "or run pods as host processes with `--runtime processes`"
+_PATIENCE = 30
+# Without site-packages, as the keeper needs none and they cost memory.
+_KEEPER = f"import sys; sys.path.append({str(Path(releve.__file__).parents[1])!r}); import releve.host.keeper.__main__"
+
+
+class KeeperStatus(NamedTuple):
+    pids: Mapping[str, int | None]  # control, keeper and proxy; None while one is being restarted
+    # By Service: {"route": its Route, "listeners": [{"port", "protocol", "address": [host, port], "published"}]}
+    routes: Mapping[str, Message]
+
+
+def start_keeper(settings: HostSettings, control_descriptors: Sequence[int], log: Path) -> None:
+    """Clear what a dead keeper left, start a new one, and return once it serves. The caller holds a lock."""
+    command = [sys.executable, "-I", "-S", "-c", _KEEPER]
+    runc = ""
+    if settings.runtime == "containers":
+        runc = find_runc()
+        command = command if settings.cgroup_parent else in_delegated_scope(command)
+    plain_settings = settings._replace(commands={})._asdict() | {
+        "folder": str(settings.folder.absolute()),
+        "discard": settings.discard and str(settings.discard),
+    }
+    order = {"settings": plain_settings, "runc": runc, "descriptors": list(control_descriptors), "log": str(log)}
+    if keeper_status(settings.folder):
+        raise Failure(f"a cluster is already running in {settings.folder}: run `releve down` first")
+    try:
+        settings.folder.mkdir(parents=True, exist_ok=True)
+        settings.folder.chmod(0o700)
+        stop_keeper(settings.folder)
+        problem = _launch(command, order, log)
+    except OSError as error:
+        raise Failure(f"cannot start the cluster: {protocol.describe(error)}") from None
+    except BaseException:
+        stop_keeper(settings.folder)
+        raise
+    if problem:
+        stop_keeper(settings.folder)
+        if settings.runtime == "containers":
+            raise Failure(f"cannot run containers ({problem}): do what `releve doctor` says, {WITHOUT_CONTAINERS}")
+        raise Failure(f"cannot start the cluster: {problem}")
+
+
+def find_runc() -> str:
+    if sys.platform != "linux":
+        raise Failure(f"containers need Linux: use a Linux virtual machine, {WITHOUT_CONTAINERS}")
+    if not (runc := shutil.which("runc")):
+        raise Failure(f"runc is not on PATH: install it (`sudo apt install runc`), {WITHOUT_CONTAINERS}")
+    return str(Path(runc).absolute())
+
+
+def _launch(command: Sequence[str], order: Message, log: Path) -> str | None:
+    ours, theirs = socket.socketpair()
+    with closing(Channel(ours)) as channel:
+        with theirs, log.open("ab") as output:
+            first = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=output, stderr=output, pass_fds=order["descriptors"]
+            )
+        try:
+            channel.send(order)
+            return channel.next_message()[0].get("error")
+        except (EOFError, ConnectionError):
+            return f"the keeper stopped, as {log} tells"
+        finally:
+            first.wait()
+
+
+def _ask(channel: Channel, op: str, **arguments: object) -> tuple[Any, list[int]]:
+    channel.send({"op": op, "id": 0, **arguments})
+    answer, descriptors = channel.next_message()
+    if "error" in answer:
+        raise Failure(answer["error"])
+    return answer["result"], descriptors
+
+
+def _visit(folder: Path) -> Channel:
+    channel = Channel(protocol.dial(folder))
+    try:
+        channel.socket.settimeout(_PATIENCE)
+        _ask(channel, "hello", version=protocol.VERSION)
+    except BaseException:
+        channel.close()
+        raise
+    return channel
+
+
+def keeper_status(folder: Path) -> KeeperStatus | None:
+    try:
+        with closing(_visit(folder)) as channel:
+            status, _ = _ask(channel, "status")
+    except (OSError, EOFError):
+        return None
+    ledger = Ledger(folder)
+    pids = {"control": ledger.living(CONTROL), "keeper": ledger.living(KEEPER), "proxy": status["proxy"]}
+    return KeeperStatus(pids, status["routes"])
+
+
+def stop_keeper(folder: Path) -> None:
+    """End control, the proxy, every pod and the keeper, and wait until they have gone. It is no error if none runs."""
+    Ledger(folder).end(SUPERVISOR, signal.SIGTERM, within=_PATIENCE)
+    sweep(folder)
+
+
+def purge(folder: Path) -> None:
+    stop_keeper(folder)
+    try:
+        remove_tree(folder)
+    except subprocess.SubprocessError:
+        raise Failure(f"cannot remove {folder}: some of it is another user's, so remove it as root") from None
+
+
+def export_claims(folder: Path, tar_path: Path) -> None:
+    with tar_path.open("wb") as archive:
+        _tar(folder, "save", ["-cf", "-", "."], stdout=archive)
+
+
+def import_claims(folder: Path, tar_path: Path) -> None:
+    """In place of those that are there."""
+    remove_tree(folder / "claims")
+    with tar_path.open("rb") as archive:
+        _tar(folder, "restore", ["-xpf", "-"], stdin=archive)
+
+
+def _tar(folder: Path, verb: str, arguments: Sequence[str], **streams: Any) -> None:
+    """As the cluster's root where there can be one, so that files are read and written as the pods' users own them."""
+
+    def as_root() -> None:
+        with suppress(OSError):
+            become_root()
+
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    (folder / "claims").mkdir(exist_ok=True)
+    command = ["tar", "--numeric-owner", "-C", str(folder / "claims"), *arguments]
+    prepare = as_root if sys.platform == "linux" and os.geteuid() else None
+    done = subprocess.run(command, preexec_fn=prepare, stderr=subprocess.PIPE, text=True, **streams)
+    if done.returncode not in (0, 1):  # 1: a file changed while it was read
+        raise Failure(f"cannot {verb} the volumes: {done.stderr.strip()}")
+
+
+def cluster_socket(folder: Path) -> Callable[[], socket.socket]:
+    """A source of blocking TCP sockets in the cluster's network, for any thread."""
+    spare: list[socket.socket] = []
+    lock = threading.Lock()
+
+    def borrow() -> socket.socket:
+        with lock:
+            if not spare:
+                try:
+                    with closing(_visit(folder)) as channel:
+                        _, descriptors = _ask(channel, "sockets")
+                except (OSError, EOFError):
+                    raise Failure("the cluster has stopped") from None
+                spare.extend(socket.socket(fileno=descriptor) for descriptor in descriptors)
+            return spare.pop()
+
+    return borrow
