@@ -4,6 +4,7 @@ MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # in one YAML file or body
 MAX_ALIAS_BYTES = 3 * 2**20  # what aliases may add to it
 MAX_FILE_BYTES = 64 * 2**20
+MAX_ERRORS = 100  # that validation lists for one object
 
 
 def is_too_deep(value: object) -> bool:

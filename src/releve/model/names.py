@@ -7,6 +7,7 @@ from functools import lru_cache
 NameCheck = Callable[[str], tuple[str, ...]]
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_UNDERSCORED = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
 _QUALIFIED = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
 _ENDS = "must start and end with an alphanumeric character"
 _LONGEST_REMEMBERED = 512
@@ -39,6 +40,12 @@ dns_subdomain = _grammar(
     253,
     rf"{_LABEL}(\.{_LABEL})*",
     f"a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and {_ENDS}",
+    "example.com",
+)
+search_domain = _grammar(
+    253,
+    rf"_?{_UNDERSCORED}(\._?{_UNDERSCORED})*",
+    f"a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '_', '-' or '.', and {_ENDS}",
     "example.com",
 )
 service_name = _grammar(
@@ -75,6 +82,15 @@ _key_characters = _grammar(
 _NAME_PART = explained(
     f"must consist of alphanumeric characters, '-', '_' or '.', and {_ENDS}", _QUALIFIED, "MyName", "my.name", "123-abc"
 )
+
+
+def as_prefix(text: str) -> str:
+    """A name that more will be added to may end in a dash."""
+    return f"{text[:-1]}a" if text.endswith("-") and len(text) > 1 else text
+
+
+def subdomain_prefix(text: str) -> tuple[str, ...]:
+    return dns_subdomain(as_prefix(text))
 
 
 def dns_label(text: str) -> tuple[str, ...]:

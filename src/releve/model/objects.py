@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import msgspec
 
-from releve.model.types.meta import Condition, Fields, OwnerReference, Resource
+from releve.model.types.meta import Condition, Fields, OwnerReference
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ class Key(NamedTuple):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
-def key_of(obj: Resource) -> Key:
+def key_of(obj: Fields) -> Key:
     return Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
 
@@ -31,11 +31,11 @@ def clone(value: T) -> T:
     return cast(T, msgspec.json.decode(msgspec.json.encode(value)))
 
 
-def is_terminating(obj: Resource) -> bool:
+def is_terminating(obj: Fields) -> bool:
     return "deletionTimestamp" in obj["metadata"]
 
 
-def controller_of(obj: Resource) -> OwnerReference | None:
+def controller_of(obj: Fields) -> OwnerReference | None:
     return next((owner for owner in obj["metadata"].get("ownerReferences", ()) if owner.get("controller")), None)
 
 

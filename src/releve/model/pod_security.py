@@ -175,7 +175,8 @@ def _selinux(pod: _Pod) -> Iterator[str]:
         types = sorted({each.get("type", "") for each in options} - _SELINUX_TYPES)
         faults = [_named("type", types)] if types else []
         faults += [f"{name} may not be set" for name in ("user", "role") if any(name in each for each in options)]
-        yield f"seLinuxOptions ({' and '.join(setters)} set forbidden securityContext.seLinuxOptions: {'; '.join(faults)})"
+        why = f"{' and '.join(setters)} set forbidden securityContext.seLinuxOptions: {'; '.join(faults)}"
+        yield f"seLinuxOptions ({why})"
 
 
 def _seccomp_not_unconfined(pod: _Pod) -> Iterator[str]:

@@ -6,23 +6,23 @@ from typing import Literal, NamedTuple
 
 from releve.model import quantity
 from releve.model.types.meta import Fields
-from releve.model.types.pod import Container, Pod, PodSpec
+from releve.model.types.pod import Container, PodSpec
 
 Amounts = dict[str, Fraction]
 
 
-def is_ready(pod: Pod) -> bool:
+def is_ready(pod: Fields) -> bool:
     for each in pod.get("status", {}).get("conditions", ()):
         if each["type"] == "Ready":
-            return each["status"] == "True"
+            return bool(each["status"] == "True")
     return False
 
 
-def is_finished(pod: Pod) -> bool:
+def is_finished(pod: Fields) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
-def is_active(pod: Pod) -> bool:
+def is_active(pod: Fields) -> bool:
     return "deletionTimestamp" not in pod["metadata"] and not is_finished(pod)
 
 

@@ -21,7 +21,7 @@ _BUILT_IN_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 def check_metadata(kind: Kind[Resource], metadata: Fields) -> Errors:
     rule = _NAME_RULES.get(kind.name, names.dns_subdomain)
     if prefix := metadata.get("generateName"):
-        for complaint in rule(f"{prefix[:-1]}a" if prefix.endswith("-") and len(prefix) > 1 else prefix):
+        for complaint in rule(names.as_prefix(prefix)):
             yield FieldError.invalid("metadata.generateName", prefix, complaint)
     if "name" in metadata:
         yield from named(rule, metadata["name"], "metadata.name")

@@ -1,16 +1,62 @@
 """Validates a whole object, by its kind."""
 
+from collections.abc import Callable
+from itertools import chain, islice
 from typing import Any
 
 from releve.model.errors import FieldError
 from releve.model.kinds import Kind
+from releve.model.limits import MAX_ERRORS
 from releve.model.types.meta import Fields
+from releve.model.validation import config, pods, resources, scheduling, services, volumes, workloads
+from releve.model.validation.basics import Errors
 from releve.model.validation.metadata import check_metadata, check_metadata_update
+
+# Of any other kind, only the metadata is checked.
+_CHECKS: dict[str, Callable[[Fields], Errors]] = {
+    "Pod": pods.check_pod,
+    "Deployment": workloads.check_deployment,
+    "ReplicaSet": workloads.check_replica_set,
+    "StatefulSet": workloads.check_stateful_set,
+    "DaemonSet": workloads.check_daemon_set,
+    "Job": workloads.check_job,
+    "CronJob": workloads.check_cron_job,
+    "PodDisruptionBudget": workloads.check_budget,
+    "Service": services.check_service,
+    "Endpoints": services.check_endpoints,
+    "EndpointSlice": services.check_endpoint_slice,
+    "ConfigMap": config.check_config_map,
+    "Secret": config.check_secret,
+    "PersistentVolumeClaim": volumes.check_claim,
+    "ResourceQuota": resources.check_quota,
+    "LimitRange": resources.check_limit_range,
+    "Node": scheduling.check_node,
+}
+_UPDATE_CHECKS: dict[str, Callable[[Fields, Fields], Errors]] = {
+    "Pod": pods.check_pod_update,
+    **dict.fromkeys(("Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"), workloads.check_selector_unchanged),
+    "Service": services.check_service_update,
+    "EndpointSlice": services.check_endpoint_slice_update,
+    "ConfigMap": config.check_config_map_update,
+    "Secret": config.check_secret_update,
+    "PersistentVolumeClaim": volumes.check_claim_update,
+    "ResourceQuota": resources.check_quota_update,
+}
 
 
 def validate(kind: Kind[Any], obj: Fields, old: Fields | None = None) -> list[FieldError]:
     """Why a decoded and defaulted object cannot be created or, given `old`, cannot replace it."""
-    errors = list(check_metadata(kind, obj["metadata"]))
+    checks = [check_metadata(kind, obj["metadata"])]
+    if (check := _CHECKS.get(kind.name)) and not (old and _same_spec(obj, old)):
+        checks.append(check(obj))
     if old is not None:
-        errors += check_metadata_update(obj["metadata"], old["metadata"])
-    return errors
+        checks.append(check_metadata_update(obj["metadata"], old["metadata"]))
+        if check_update := _UPDATE_CHECKS.get(kind.name):
+            checks.append(check_update(obj, old))
+    return list(islice(chain.from_iterable(checks), MAX_ERRORS))
+
+
+def _same_spec(obj: Fields, old: Fields) -> bool:
+    """Most writes change only the status, and the rest has passed before."""
+    same_annotations = obj["metadata"].get("annotations") == old["metadata"].get("annotations")
+    return same_annotations and "spec" in obj and obj["spec"] == old.get("spec")

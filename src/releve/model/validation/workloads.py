@@ -1,0 +1,121 @@
+"""Deployments, the other owners of pod templates, and disruption budgets."""
+
+from releve.model.errors import FieldError
+from releve.model.selectors import Selector
+from releve.model.types.meta import Fields
+from releve.model.validation.basics import (
+    Errors,
+    at_most_everything,
+    count_or_percent,
+    immutable,
+    not_negative,
+    one_of,
+    percent,
+    required,
+)
+from releve.model.validation.metadata import check_selector
+from releve.model.validation.pods import check_template
+
+_MISMATCH = "`selector` does not match template `labels`"
+
+
+def check_deployment(deployment: Fields) -> Errors:
+    spec = deployment["spec"]
+    yield from _check_replicated(spec, "deployment", "ReplicaSet")
+    yield from _check_strategy(spec["strategy"], "spec.strategy")
+    yield from not_negative(spec, "spec", "revisionHistoryLimit", "progressDeadlineSeconds")
+    if (deadline := spec["progressDeadlineSeconds"]) <= spec.get("minReadySeconds", 0):
+        yield FieldError.invalid("spec.progressDeadlineSeconds", deadline, "must be greater than minReadySeconds")
+
+
+def check_replica_set(replica_set: Fields) -> Errors:
+    return _check_replicated(replica_set["spec"], "deployment", "ReplicaSet")
+
+
+def check_daemon_set(daemon_set: Fields) -> Errors:
+    return _check_replicated(daemon_set["spec"], "daemonset", "DaemonSet")
+
+
+def check_stateful_set(stateful_set: Fields) -> Errors:
+    """Its template is checked no further, since it may mount volumes that only its claim templates name."""
+    spec = stateful_set["spec"]
+    yield from not_negative(spec, "spec", "replicas", "minReadySeconds")
+    yield from _check_own_selector(spec, "statefulset")
+
+
+def check_selector_unchanged(workload: Fields, old: Fields) -> Errors:
+    return immutable(workload["spec"].get("selector"), old["spec"].get("selector"), "spec.selector")
+
+
+def _check_replicated(spec: Fields, noun: str, owner: str) -> Errors:
+    yield from not_negative(spec, "spec", "replicas", "minReadySeconds")
+    selector_errors = list(_check_own_selector(spec, noun))
+    yield from selector_errors
+    if any(error.detail.endswith("invalid label selector") for error in selector_errors):
+        return
+    yield from check_template(spec["template"], "spec.template")
+    pod_spec = spec["template"]["spec"]
+    yield from one_of(("Always",), pod_spec, "restartPolicy", "spec.template.spec")
+    if "activeDeadlineSeconds" in pod_spec:
+        why = f"activeDeadlineSeconds in {owner} is not Supported"
+        yield FieldError.forbidden("spec.template.spec.activeDeadlineSeconds", why)
+
+
+def _check_own_selector(spec: Fields, noun: str) -> Errors:
+    selector, labels = spec.get("selector"), spec["template"]["metadata"].get("labels")
+    if selector is None:
+        yield FieldError.required("spec.selector")
+    elif not selector:
+        yield FieldError.invalid("spec.selector", selector, f"empty selector is invalid for {noun}")
+    if errors := list(check_selector(selector, "spec.selector")):
+        yield from errors
+        yield FieldError.invalid("spec.selector", selector, "invalid label selector")
+    elif not Selector.of(selector).matches(labels):
+        yield FieldError.invalid("spec.template.metadata.labels", labels, _MISMATCH)
+
+
+def _check_strategy(strategy: Fields, path: str) -> Errors:
+    at = f"{path}.rollingUpdate"
+    if strategy["type"] == "RollingUpdate":
+        unavailable, surge = strategy["rollingUpdate"]["maxUnavailable"], strategy["rollingUpdate"]["maxSurge"]
+        yield from count_or_percent(unavailable, f"{at}.maxUnavailable")
+        yield from count_or_percent(surge, f"{at}.maxSurge")
+        if _is_nothing(unavailable) and _is_nothing(surge):
+            yield FieldError.invalid(f"{at}.maxUnavailable", unavailable, "may not be 0 when `maxSurge` is 0")
+        yield from at_most_everything(unavailable, f"{at}.maxUnavailable")
+    elif strategy["type"] != "Recreate":
+        yield FieldError.not_supported(path, strategy["type"], ("Recreate", "RollingUpdate"))
+    elif "rollingUpdate" in strategy:
+        yield FieldError.forbidden(at, "may not be specified when strategy `type` is 'Recreate'")
+
+
+def _is_nothing(value: int | str) -> bool:
+    return value in (0, "0") or percent(value) == 0
+
+
+def check_job(job: Fields) -> Errors:
+    return _check_job_spec(job["spec"], "spec")
+
+
+def check_cron_job(cron_job: Fields) -> Errors:
+    yield from required(cron_job["spec"], "spec", "schedule")
+    yield from _check_job_spec(cron_job["spec"]["jobTemplate"]["spec"], "spec.jobTemplate.spec")
+
+
+def _check_job_spec(spec: Fields, path: str) -> Errors:
+    yield from not_negative(spec, path, "parallelism", "completions", "backoffLimit")
+    yield from check_template(spec["template"], f"{path}.template")
+    if spec["template"]["spec"]["restartPolicy"] == "Always":
+        yield FieldError.required(f"{path}.template.spec.restartPolicy", 'valid values: "OnFailure", "Never"')
+
+
+def check_budget(budget: Fields) -> Errors:
+    spec = budget.get("spec", {})
+    if "minAvailable" in spec and "maxUnavailable" in spec:
+        yield FieldError.invalid("spec", spec, "minAvailable and maxUnavailable cannot be both set")
+    for name in ("minAvailable", "maxUnavailable"):
+        if name in spec:
+            yield from count_or_percent(spec[name], f"spec.{name}")
+            yield from at_most_everything(spec[name], f"spec.{name}")
+    yield from check_selector(spec.get("selector"), "spec.selector")
+    yield from one_of(("AlwaysAllow", "IfHealthyBudget"), spec, "unhealthyPodEvictionPolicy", "spec")
