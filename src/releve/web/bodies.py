@@ -9,11 +9,11 @@ from aiohttp import web
 
 from releve.apiserver.requests import PatchType
 from releve.model.errors import ApiError, bad_request, too_large
+from releve.model.limits import MAX_DEPTH
 from releve.web import protobuf
 from releve.web.responses import JSON
 
 MAX_BYTES = 3 << 20
-MAX_DEPTH = 100
 MAX_COLLECTIONS = 100_000  # objects and lists in one body
 READ_TIMEOUT = 30.0
 

@@ -86,7 +86,6 @@ _STORAGE_CLASSES = (
     Column("VolumeAttributesClass", field("spec.volumeAttributesClassName", UNSET)),
 )
 _VOLUME_MODE = wide(Column("VolumeMode", field("spec.volumeMode", UNSET)))
-_WEBHOOKS = (NAME, Column("Webhooks", size("webhooks"), "integer"), AGE)
 _BINDING = (
     NAME,
     Column("Role", lambda obj: f"{at(obj, 'roleRef.kind')}/{at(obj, 'roleRef.name')}"),
@@ -174,6 +173,4 @@ COLUMNS: dict[str, Columns] = {
     ),
     "RuntimeClass": (NAME, Column("Handler", field("handler")), AGE),
     "Lease": (NAME, Column("Holder", field("spec.holderIdentity")), AGE),
-    "MutatingWebhookConfiguration": _WEBHOOKS,
-    "ValidatingWebhookConfiguration": _WEBHOOKS,
 }

@@ -15,7 +15,7 @@ def _blocking_step(pod: Fields) -> int | None:
     """The position of the first init container that the next one still waits for."""
     sidecars = _sidecar_names(pod)
     for position, status in enumerate(at(pod, "status.initContainerStatuses", ())):
-        succeeded = "terminated" in at(status, "state", {}) and not _has_failed(status)
+        succeeded = "terminated" in at(status, "state", {}) and not at(status, "state.terminated.exitCode")
         if not succeeded and not (status["name"] in sidecars and status.get("started")):
             return position
     return None
@@ -40,10 +40,6 @@ def _main_statuses(pod: Fields) -> Sequence[Fields]:
     return at(pod, "status.containerStatuses", ()) if _is_initialized(pod) else ()
 
 
-def _has_failed(status: Fields) -> bool:
-    return bool(at(status, "state.terminated.exitCode", 0))
-
-
 def _is_serving(status: Fields) -> bool:
     return bool(status.get("ready")) and "running" in at(status, "state", {})
 
@@ -66,15 +62,12 @@ def _init_word(pod: Fields) -> str:
 
 
 def _main_word(pod: Fields) -> str:
-    """The first container that does not run speaks for the pod, unless all it did was to finish well."""
+    """The first container that does not run speaks for the pod, unless it finished well and another serves."""
     statuses = _main_statuses(pod)
     word = next(filter(None, map(_why_not_running, statuses)), "")
-    if word != "Completed":
-        return word
-    serving = any(map(_is_serving, statuses))
-    if serving and condition(pod, "Ready").get("status") == "True":
-        return "Running"
-    return next(map(_why_not_running, filter(_has_failed, statuses)), "NotReady" if serving else word)
+    if word == "Completed" and any(map(_is_serving, statuses)):
+        return "Running" if condition(pod, "Ready").get("status") == "True" else "NotReady"
+    return word
 
 
 def _status(pod: Fields) -> str:

@@ -1,10 +1,10 @@
 """Objects as the definitions and rows of a Table."""
 
 from releve.model.types.meta import Fields, Json
-from releve.web.tables import cluster, network, pods, workloads
+from releve.web.tables import cluster, extensions, network, pods, workloads
 from releve.web.tables.cells import NAME, Column, Columns, field
 
-_BY_KIND = pods.COLUMNS | workloads.COLUMNS | network.COLUMNS | cluster.COLUMNS
+_BY_KIND = pods.COLUMNS | workloads.COLUMNS | network.COLUMNS | cluster.COLUMNS | extensions.COLUMNS
 _OTHERWISE = (NAME, Column("Created At", field("metadata.creationTimestamp"), "date"))
 
 

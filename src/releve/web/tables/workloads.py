@@ -1,6 +1,6 @@
 """Columns of the kinds that make, scale and protect pods."""
 
-from releve.model.objects import condition, moment_of
+from releve.model.objects import condition, controller_of, moment_of
 from releve.model.types.meta import Fields
 from releve.web.tables.cells import (
     AGE,
@@ -55,6 +55,13 @@ def _job_completions(job: Fields) -> str:
 def _job_duration(job: Fields) -> str:
     start, end = at(job, "status.startTime"), at(job, "status.completionTime")
     return duration(moment_of(end) - moment_of(start)) if start and end else since(start, "")
+
+
+def _controller(revision: Fields) -> str:
+    if (owner := controller_of({"metadata": revision["metadata"]})) is None:
+        return NONE
+    group = owner["apiVersion"].rpartition("/")[0]
+    return ".".join(filter(None, (owner["kind"].lower(), group))) + f"/{owner['name']}"
 
 
 def _metric_target(metric: Fields) -> str:
@@ -127,6 +134,8 @@ COLUMNS: dict[str, Columns] = {
         *wide(*_containers("spec.jobTemplate.spec.template")),
         *wide(Column("Selector", selector("spec.jobTemplate.spec.selector"))),
     ),
+    "ControllerRevision": (NAME, Column("Controller", _controller), Column("Revision", field("revision", 0)), AGE),
+    "Scale": (NAME, count("Desired", "spec.replicas"), count("Available", "status.replicas")),
     "PodTemplate": (NAME, *_containers("template"), Column("Pod Labels", labels("template.metadata.labels"))),
     "HorizontalPodAutoscaler": (
         NAME,
