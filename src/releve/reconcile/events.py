@@ -15,6 +15,9 @@ from releve.reconcile.api import Api
 KEPT_EVENTS = 2000
 KEPT_SECONDS = 3600
 LONGEST_MESSAGE = 1024
+MOST_SIMILAR = 9  # further messages with one reason about one object share a single event
+SIMILAR_SECONDS = 600
+COMBINED = "(combined from similar events): "
 
 
 class Recorder:
@@ -24,6 +27,7 @@ class Recorder:
         self._api, self._now = api, now
         self._unwritten: dict[Key, Event] = {}
         self._stored: dict[Key, Event] = {}  # the least recently written first
+        self._similar: dict[tuple[str, ...], tuple[float, set[str]]] = {}  # the least recently seen first
         self._recorded = asyncio.Event()
 
     def normal(self, source: str, about: Resource, reason: str, message: str, field_path: str = "") -> None:
@@ -44,7 +48,9 @@ class Recorder:
 
     def _record(self, severity: str, source: str, about: Resource, reason: str, message: str, field_path: str) -> None:
         metadata, stamp = about["metadata"], timestamp(self._now())
-        digest = hashlib.blake2s(repr((metadata["uid"], field_path, reason, message)).encode(), digest_size=4)
+        topic = metadata["uid"], field_path, reason
+        prefix = COMBINED if self._is_one_too_many(topic, message) else ""
+        digest = hashlib.blake2s(repr((topic, prefix or message)).encode(), digest_size=4)
         subject = {
             "apiVersion": about["apiVersion"],
             "kind": about["kind"],
@@ -63,7 +69,6 @@ class Recorder:
                 "involvedObject": {field: value for field, value in subject.items() if value},
                 "type": severity,
                 "reason": reason,
-                "message": message[:LONGEST_MESSAGE],
                 "source": {"component": source},
                 "reportingComponent": source,
                 "reportingInstance": "",
@@ -72,14 +77,28 @@ class Recorder:
             },
         )
         event["count"] += 1
-        event["lastTimestamp"] = stamp
+        event["lastTimestamp"], event["message"] = stamp, (prefix + message)[:LONGEST_MESSAGE]
         self._recorded.set()
+
+    def _is_one_too_many(self, topic: tuple[str, ...], message: str) -> bool:
+        """So that one large rollout does not push every other event out."""
+        now = self._now()
+        seen, messages = self._similar.pop(topic, (now, set()))
+        if now - seen > SIMILAR_SECONDS:
+            messages.clear()
+        if len(messages) < MOST_SIMILAR:
+            messages.add(message)
+        self._similar[topic] = now, messages
+        if len(self._similar) > KEPT_EVENTS:
+            del self._similar[next(iter(self._similar))]
+        return message not in messages
 
     async def _write(self, event: Event) -> None:
         with contextlib.suppress(ApiError):  # a namespace that is going, or a full disk
             if first := self._api.get(EVENT, key_of(event)):
                 count = first.get("count", 1) + event["count"]
-                repeated: Event = {**first, "count": count, "lastTimestamp": event["lastTimestamp"]}
+                repeated: Event = {**event, "metadata": first["metadata"], "count": count}
+                repeated["firstTimestamp"] = first.get("firstTimestamp") or event["firstTimestamp"]
                 await self._api.update(repeated)
             else:
                 await self._api.create(event)
