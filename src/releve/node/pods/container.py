@@ -12,6 +12,7 @@ from releve.node.pods.resident import Resident, Stop
 from releve.node.runtime import ContainerSpec, Exit, Instance, RuntimeFailure
 from releve.node.specs.container import container_spec
 from releve.node.specs.inputs import Unmet, log_name
+from releve.node.specs.security import user_not_enforced
 from releve.node.waiting import monotonic
 
 FORGIVEN_AFTER = 600  # seconds of running that clear the back-off
@@ -94,6 +95,8 @@ class ContainerLife:
     async def _start(self, spec: ContainerSpec) -> None:
         pod, record = self._pod, self._record
         pod.events.normal("Created", f"Created container: {self._name}", self._name)
+        if sentence := user_not_enforced(spec.image, pod.parts.runtime.machine):
+            pod.events.warning("NotEnforced", sentence, self._name)
         self._last_start = monotonic()
         try:
             instance = await pod.parts.runtime.start(spec)

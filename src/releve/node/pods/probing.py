@@ -12,7 +12,7 @@ from releve.node.waiting import monotonic
 
 Purpose = Literal["Startup", "Readiness", "Liveness"]
 
-RELIST_PERIOD = 1.0  # the kubelet notices a new container within this, and then tries its readiness once more
+RELIST_PERIOD = 1.0  # the kubelet notices a new container within this, and starts its readiness ticks afresh
 SHORTEST_GAP, SHORTEST_EXEC_GAP = 0.01, 0.2  # between early tries
 EARLY_GAP_PER_AGE = 0.2  # so a start is noticed at most a fifth late, and a slow one costs few tries
 
@@ -30,8 +30,9 @@ class Probing:
             return
         if pod.parts.settings.routing == "safe":
             self._early = self._since
-        elif purpose == "Readiness" and (noticed := max(now, started + RELIST_PERIOD)) >= self._since:
-            self._tick = min(self._tick, noticed)
+        elif purpose == "Readiness":
+            noticed = max(now, started + RELIST_PERIOD)
+            self._tick = noticed + max(0, math.ceil((self._since - noticed) / period)) * period
 
     async def verdict(self) -> bool:
         """Probe until as many results in a row agree as the threshold asks for."""

@@ -11,6 +11,7 @@ from releve.model.types.meta import Condition, Json
 from releve.model.types.pod import Container, ContainerStatus, Pod, PodStatus
 from releve.node.pods.record import CREATING, EVICTED, ContainerRecord, PodRecord, Why
 from releve.node.runtime import Exit, Instance
+from releve.reconcile.writes import without_zeros
 
 Verdict = tuple[bool, Why | None]
 
@@ -40,7 +41,7 @@ def pod_status(pod: Pod, record: PodRecord, host_ip: str, now: float) -> PodStat
         "containerStatuses": [statuses[name] for name in sorted(record.with_role("main"))],
         "qosClass": pod.get("status", {}).get("qosClass") or qos_class(pod["spec"]),
     }
-    return cast(PodStatus, _without_blanks(status))
+    return cast(PodStatus, without_zeros(status))
 
 
 def _phase(record: PodRecord) -> str:
@@ -101,7 +102,7 @@ def _conditions(pod: Pod, verdicts: dict[str, Verdict], stamp: str) -> list[Cond
             "lastTransitionTime": (before.get("status") == str(holds) and before.get("lastTransitionTime")) or stamp,
             **(why._asdict() if why else {}),
         }
-        conditions.append(cast(Condition, _without_blanks(own) | {"lastProbeTime": None}))
+        conditions.append(cast(Condition, without_zeros(own) | {"lastProbeTime": None}))
     return conditions
 
 
@@ -135,7 +136,7 @@ def _state(record: ContainerRecord, of_pod: PodRecord, deleted: bool) -> Json:
     why = record.waiting or CREATING
     if why == CREATING and of_pod.with_role("init", "sidecar"):
         why = Why("PodInitializing")
-    return {"waiting": _without_blanks(why._asdict())}
+    return {"waiting": without_zeros(why._asdict())}
 
 
 def _terminated(instance: Instance, exit: Exit) -> Json:
@@ -147,13 +148,9 @@ def _terminated(instance: Instance, exit: Exit) -> Json:
         "finishedAt": timestamp(exit.at),
         "containerID": instance.id,
     }
-    return {"exitCode": exit.code, **_without_blanks(details)}
+    return {"exitCode": exit.code, **without_zeros(details)}
 
 
 @lru_cache(maxsize=256)
 def _in_full(image: str) -> str:
     return str(ImageName.parse(image))
-
-
-def _without_blanks(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value}

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from releve.model.kinds import ENDPOINT_SLICE, ENDPOINTS, POD, SERVICE
 from releve.model.objects import Key, key_of
@@ -19,7 +19,7 @@ from releve.node.services.targets import Target, endpoints_targets, slice_target
 from releve.node.settings import Moment, NodeSettings, What
 from releve.node.waiting import Changes, monotonic
 from releve.reconcile.context import Context
-from releve.reconcile.queue import WorkQueue
+from releve.reconcile.queue import WorkQueue, waking
 
 SERVICE_NAME = "kubernetes.io/service-name"
 SOURCE = "releve-proxy"
@@ -75,8 +75,8 @@ class RoutingTable:
 
     async def run(self) -> None:
         api = self._context.api
-        api.watch(SERVICE, self._on_service)
-        api.watch(ENDPOINTS, self._on_endpoints)
+        api.watch(SERVICE, waking(self._queue.add))
+        api.watch(ENDPOINTS, waking(self._on_endpoints))
         api.watch(ENDPOINT_SLICE, self._on_slice)
         await self._queue.run()
 
@@ -126,14 +126,10 @@ class RoutingTable:
             self._queue.add(key)
         return list(holding.values())
 
-    def _on_service(self, before: Service | None, after: Service | None) -> None:
-        if service := after or before:
-            self._queue.add(key_of(service))
-
-    def _on_endpoints(self, before: Any, after: Any) -> None:
-        service = self._context.api.get(SERVICE, key_of(after or before))
+    def _on_endpoints(self, key: Key) -> None:
+        service = self._context.api.get(SERVICE, key)
         if service and "selector" not in service["spec"]:
-            self._queue.add(key_of(service))
+            self._queue.add(key)
 
     def _on_slice(self, before: EndpointSlice | None, after: EndpointSlice | None) -> None:
         for each in filter(None, (before, after)):

@@ -46,6 +46,12 @@ def not_enforced(pod: Pod, machine: Machine) -> list[str]:
     return [f"{setting} is not enforced: {why}" for setting, why in reasons.items() if why]
 
 
+def user_not_enforced(image: Image, machine: Machine) -> str | None:
+    if "users" in machine.lacks and image.user.partition(":")[0] not in ("", "0", "root"):
+        return f"the image's user {image.user} is not enforced: {machine.lacks['users']}"
+    return None
+
+
 def _unenforceable(pod: Pod, container: Container, settings: Fields, machine: Machine) -> Iterator[tuple[str, str]]:
     seccomp = _profile(settings, "seccompProfile")
     if seccomp == "Localhost":
@@ -59,6 +65,8 @@ def _unenforceable(pod: Pod, container: Container, settings: Fields, machine: Ma
         yield "seLinuxOptions", "Relève applies no SELinux label; remove it"
     if settings.get("supplementalGroupsPolicy") == "Strict":
         yield "supplementalGroupsPolicy", "Relève always merges the image's groups; remove it"
+    if any(mount.get("recursiveReadOnly") == "Enabled" for mount in container.get("volumeMounts", ())):
+        yield "recursiveReadOnly", "Relève does not promise it for mounts inside a volume; use IfPossible"
     if not pod["spec"].get("hostUsers", True):
         yield "hostUsers: false", "Relève gives no pod a user namespace of its own; remove it"
     if runtime_class := pod["spec"].get("runtimeClassName"):

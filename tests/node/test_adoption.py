@@ -1,0 +1,140 @@
+from asyncio import sleep
+from random import Random
+
+import pytest
+
+from releve.model.kinds import POD
+from releve.model.objects import condition
+from tests.support.node import container, http, on_virtual_clock, pod, service, sleeps
+
+BOTH_ROUTINGS = pytest.mark.parametrize("routing", ["safe", "kubernetes"])
+
+
+def elaborate(b, name="app"):
+    b.runtime.behave("init:1", exits_after=1, exit_code=0)
+    init = [container("init", "init:1"), container("side", "side:1", restartPolicy="Always")]
+    probes = {"startupProbe": http(failureThreshold=9), "readinessProbe": http(successThreshold=2)}
+    return pod(name, probes | sleeps(3), initContainers=init)
+
+
+@BOTH_ROUTINGS
+@on_virtual_clock()
+async def test_a_restart_of_control_changes_nothing(b, routing):
+    await b.start(service(port={"name": "http"}), elaborate(b))
+    await sleep(5)
+    revision, routes = b.store.revision, dict(b.router.routes)
+    programmed = []
+
+    async def program(name, route):
+        programmed.append({name: route})
+        return {}
+
+    b.router.program = program
+    await b.restart_control(after=3)
+    await sleep(60)
+    assert (b.store.revision, programmed, len(b.times("started"))) == (revision, [routes], 3)
+
+
+@BOTH_ROUTINGS
+@pytest.mark.parametrize("seed", range(5))
+@on_virtual_clock()
+async def test_kills_at_any_moment_start_and_signal_each_container_once(b, routing, seed):
+    random, seen = Random(seed), {}
+    b.runtime.latency = 0.07
+    b.runtime.behave("app:1", stop_time=1)
+
+    async def kill_until(holds):
+        while not holds():
+            await sleep(random.choice([0.01, 0.05, 0.2, 1.5, 2.5]))
+            seen.update((each.instance.id, each) for fake in b.runtime.pods.values() for each in fake.containers)
+            await b.restart_control(after=random.choice([0, 0.1]))
+
+    await b.apply(service(), elaborate(b))
+    await kill_until(b.ready)
+    await b.api.delete(b.pod())
+    await kill_until(lambda: not b.runtime.pods)
+    assert [(each.spec.name, each.signals) for each in seen.values()] == [
+        ("init", []),
+        ("side", ["SIGTERM"]),
+        ("app", ["SIGTERM"]),
+    ]
+    await sleep(5)
+    assert (b.pod(), b.router.pods_of("default/web")) == (None, set())
+
+
+@on_virtual_clock()
+async def test_an_exit_during_the_gap_is_kept(b):
+    await b.start(pod(), pod("once", restartPolicy="Never"))
+    await b.kill_control()
+    for uid in b.runtime.pods:
+        b.runtime.crash(uid, code=7)
+    await b.start_control()
+    await sleep(1)
+    assert (b.status()["restartCount"], b.status()["lastState"]["terminated"]["exitCode"]) == (1, 7)
+    assert (b.phase("once"), b.status("once")["state"]["terminated"]["exitCode"]) == ("Failed", 7)
+
+
+@on_virtual_clock()
+async def test_a_stop_goes_on_towards_its_first_deadline(b):
+    b.runtime.behave("app:1", stop_time=None)
+    await b.start(pod(main=sleeps(10)))
+    await b.api.delete(b.pod())
+    for _ in range(4):
+        await sleep(4)
+        await b.restart_control(after=1)
+    await b.until(lambda: not b.pod())
+    [signalled], [killed] = b.times("signalled"), b.times("killed")
+    assert 10 <= signalled <= 11 and 30 <= killed <= 31
+
+
+@on_virtual_clock()
+async def test_what_is_left_of_a_pod_whose_object_has_gone_is_removed(b):
+    b.runtime.behave("app:1", stop_time=None)
+    await b.start(service(), pod())
+    await b.api.delete(b.pod(), grace=0)
+    await b.restart_control()
+    await b.until(lambda: not b.runtime.pods, within=2)
+
+
+@on_virtual_clock()
+async def test_after_a_reboot_every_unfinished_pod_comes_back(b):
+    b.runtime.behave("job:1", exits_after=1, exit_code=0)
+    await b.apply(pod("done", {"image": "job:1"}, restartPolicy="Never"))
+    await b.start(service(), elaborate(b), pod("once", restartPolicy="Never"))
+    done = b.pod("done")
+    await b.kill_control()
+    b.runtime.reboot()
+    b.router.routes.clear()
+    await b.start_control()
+    await sleep(0.01)
+    assert condition(b.pod(), "Ready")["status"] == "False"
+    await b.until(lambda: len(b.router.pods_of("default/web")) == 2 and b.ready())
+    assert [b.status(container=name)["restartCount"] for name in ("init", "side", "app")] == [1, 1, 1]
+    assert b.status()["lastState"]["terminated"]["reason"] == "ContainerStatusUnknown"
+    assert (b.ready("once"), b.pod("done")) == (True, done)
+
+
+@BOTH_ROUTINGS
+@on_virtual_clock()
+async def test_stopped_pods_keep_their_objects_and_run_again(b, routing):
+    await b.start(service(), elaborate(b), pod("once", restartPolicy="Never"))
+    await b.cluster.agent.stop_pods()
+    assert (b.runtime.pods, len(b.api.list(POD)), b.ready()) == ({}, 2, False)
+    assert b.times("signalled", container="app")[0] - b.times("preStop")[0] == pytest.approx(3)
+    await b.restart_control()
+    await b.until(lambda: b.ready() and b.ready("once"))
+    assert b.status("once")["lastState"]["terminated"]["reason"] == "Completed"
+
+
+@pytest.mark.parametrize("jump", [-86400, 86400])
+@on_virtual_clock()
+async def test_a_jump_of_the_wall_clock_misfires_nothing(b, jump):
+    b.runtime.behave("app:1", stop_time=None)
+    await b.start(pod(main={"livenessProbe": http()}, activeDeadlineSeconds=100))
+    doomed = b.container()
+    await b.api.delete(b.pod())
+    b.sim.clock_offset = jump
+    await sleep(29)
+    assert doomed.signals == ["SIGTERM"]
+    await sleep(2)
+    assert doomed.signals == ["SIGTERM", "SIGKILL"]
