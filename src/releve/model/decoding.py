@@ -39,6 +39,18 @@ class Undecodable(ValueError):
         self.steps = steps
 
 
+class Mistyped(Undecodable):
+    def __init__(self, value: object, steps: Steps, wanted: str) -> None:
+        super().__init__(steps, wanted)
+        self.found, self.wanted = _JSON_TYPES.get(type(value), "null"), wanted
+        self.number = f" {value}" if self.found == "number" and wanted.startswith("int") else ""
+        self.go_field = ""  # set by the innermost struct on the way out
+
+    def __str__(self) -> str:
+        target = f"struct field {self.go_field}" if self.go_field else "value"
+        return f"json: cannot unmarshal {self.found}{self.number} into Go {target} of type {self.wanted}"
+
+
 def decode(kind: Kind[Any], raw: object) -> Decoded:
     try:
         return decode_as(message_of(kind), raw)
@@ -56,13 +68,8 @@ def dotted(steps: Steps) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
 
 
-def _mistyped(value: object, steps: Steps, wanted: str) -> Undecodable:
-    found = _JSON_TYPES.get(type(value), "null")
-    if found == "number" and wanted.startswith("int"):
-        found += f" {value}"
-    path = ".".join(step for step in steps if isinstance(step, str))
-    target = f"struct field {path}" if path else "value"
-    return Undecodable(steps, f"json: cannot unmarshal {found} into Go {target} of type {wanted}")
+def _go_name(type: str) -> str:
+    return ".".join(type.split(".")[-2:])
 
 
 @cache
@@ -72,7 +79,7 @@ def _struct_reader(message: Message) -> _Reader:
 
     def read(raw: Any, steps: Steps, unknown: list[Steps]) -> Json:
         if type(raw) is not dict:
-            raise _mistyped(raw, steps, ".".join(message.name.split(".")[-2:]))
+            raise Mistyped(raw, steps, _go_name(message.name))
         struct = {}
         for name, value in raw.items():
             if name not in plan:
@@ -80,7 +87,12 @@ def _struct_reader(message: Message) -> _Reader:
             elif value is not None:
                 as_sent, read_field, keeps_zero = plan[name]
                 if type(value) is not as_sent:
-                    value = read_field(value, (*steps, name), unknown)
+                    try:
+                        value = read_field(value, (*steps, name), unknown)
+                    except Mistyped as error:
+                        path = (step for step in (*steps, name) if isinstance(step, str))
+                        error.go_field = error.go_field or ".".join([message.name.rpartition(".")[2], *path])
+                        raise
                 if value or keeps_zero:
                     struct[name] = value
         for name, field in always:
@@ -97,7 +109,7 @@ def _plan(field: Field) -> tuple[type | None, _Reader, bool]:
         return None, _list_reader(field), False
     if field.map:
         return None, _map_reader(field), False
-    return _AS_SENT.get(field.type), _value_reader(field), field.pointer
+    return _AS_SENT.get(field.type), _value_reader(field), field.pointer or field.type == "IntOrString"
 
 
 def _is_always_written(field: Field) -> bool:
@@ -117,7 +129,7 @@ def _list_reader(field: Field) -> _Reader:
 
     def read(raw: Any, steps: Steps, unknown: list[Steps]) -> list[Any]:
         if type(raw) is not list:
-            raise _mistyped(raw, steps, f"[]{field.type.rpartition('.')[2]}")
+            raise Mistyped(raw, steps, f"[]{_go_name(field.type)}")
         return [
             item
             if type(item) is as_sent
@@ -137,7 +149,7 @@ def _map_reader(field: Field) -> _Reader:
 
     def read(raw: Any, steps: Steps, unknown: list[Steps]) -> Json:
         if type(raw) is not dict:
-            raise _mistyped(raw, steps, f"map[string]{field.type.rpartition('.')[2]}")
+            raise Mistyped(raw, steps, f"map[string]{_go_name(field.type)}")
         return {
             key: item if type(item) is as_sent else zero if item is None else read_item(item, (*steps, key), unknown)
             for key, item in raw.items()
@@ -151,17 +163,14 @@ def _value_reader(field: Field) -> _Reader:
     if field.type in _READERS:
         return _READERS[field.type]
 
-    def read_on_demand(raw: Any, steps: Steps, unknown: list[Steps]) -> Any:
-        """Most of a pod's fields are rare: compiling them all would slow every command's start."""
-        return _struct_reader(field.message)(raw, steps, unknown)
-
-    return read_on_demand
+    # Compiled on demand: most of a pod's fields are rare, and compiling them all would slow every command's start.
+    return lambda raw, steps, unknown: _struct_reader(field.message)(raw, steps, unknown)
 
 
 def _exactly(wanted: type, name: str) -> _Reader:
     def read(raw: Any, steps: Steps, _: list[Steps]) -> Any:
         if type(raw) is not wanted:
-            raise _mistyped(raw, steps, name)
+            raise Mistyped(raw, steps, name)
         return raw
 
     return read
@@ -173,7 +182,7 @@ def _integer(bits: int, *also: type) -> _Reader:
     def read(raw: Any, steps: Steps, _: list[Steps]) -> Any:
         if (type(raw) is int and -bound <= raw < bound) or type(raw) in also:
             return raw
-        raise _mistyped(raw, steps, f"int{bits}")
+        raise Mistyped(raw, steps, f"int{bits}")
 
     return read
 
@@ -193,7 +202,7 @@ def _resource_amount(raw: Any, steps: Steps, unknown: list[Steps]) -> str:
 
 def _bytes(raw: Any, steps: Steps, _: list[Steps]) -> str:
     if type(raw) is not str:
-        raise _mistyped(raw, steps, "[]uint8")
+        raise Mistyped(raw, steps, "[]uint8")
     text = raw.replace("\r", "").replace("\n", "")
     try:
         if len(text) % 4 == 0 and not text.endswith("==="):
@@ -207,7 +216,7 @@ def _bytes(raw: Any, steps: Steps, _: list[Steps]) -> str:
 def _time(precision: str) -> _Reader:
     def read(raw: Any, steps: Steps, _: list[Steps]) -> str:
         if type(raw) is not str:
-            raise _mistyped(raw, steps, "string")
+            raise Mistyped(raw, steps, "string")
         try:
             if _RFC_3339.fullmatch(raw):
                 return datetime.fromisoformat(raw).astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -111,6 +111,7 @@ def _stateful_set(stateful_set: Json) -> None:
 
 
 def _daemon_set(daemon_set: Json) -> None:
+    daemon_set["metadata"].setdefault("annotations", {}).setdefault("deprecated.daemonset.template.generation", "1")
     _rolling(_spec(daemon_set, revisionHistoryLimit=10).setdefault("updateStrategy", {}), maxUnavailable=1, maxSurge=0)
 
 

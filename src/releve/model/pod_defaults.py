@@ -61,7 +61,7 @@ def default_pod_spec(spec: Json) -> None:
             _default_container(container)
     for volume in spec.get("volumes", ()):
         _default_volume(volume)
-    spec.pop("hostnameOverride", None)  # like each field dropped below, Kubernetes 1.34 has it switched off
+    _drop_gated_fields(spec)
 
 
 def _default_container(container: Json) -> None:
@@ -73,16 +73,11 @@ def _default_container(container: Json) -> None:
     for variable in container.get("env", ()):
         if source := variable.get("valueFrom"):
             _default_field_reference(source)
-            source.pop("fileKeyRef", None)
     for name in ("startupProbe", "readinessProbe", "livenessProbe"):
         if name in container:
             _default_handler(fill(container[name], _PROBE))
-    if lifecycle := container.get("lifecycle"):
-        if lifecycle.pop("stopSignal", None) is not None and not lifecycle:
-            del container["lifecycle"]
-        for handler in lifecycle.values():
-            _default_handler(handler)
-    container.pop("restartPolicyRules", None)
+    for name in ("postStart", "preStop"):
+        _default_handler(container.get("lifecycle", {}).get(name, {}))
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +103,6 @@ def _default_field_reference(source: Json) -> None:
 def _default_volume(volume: Json) -> None:
     if volume.keys() <= {"name"}:
         volume["emptyDir"] = {}
-    volume.pop("image", None)
     for type in volume.keys() & _VOLUMES.keys():
         fill(volume[type], _VOLUMES[type])
     for source in (volume, *(volume.get("projected", {}).get("sources") or ())):
@@ -116,7 +110,31 @@ def _default_volume(volume: Json) -> None:
             _default_field_reference(item)
         if "serviceAccountToken" in source:
             source["serviceAccountToken"].setdefault("expirationSeconds", 3600)
-        source.pop("clusterTrustBundle", None)
-        source.pop("podCertificate", None)
     if claim := volume.get("ephemeral", {}).get("volumeClaimTemplate"):
         claim["spec"].setdefault("volumeMode", "Filesystem")
+
+
+def _drop_gated_fields(spec: Json) -> None:
+    """Kubernetes 1.34 knows these fields, and silently drops them while their feature gates are off, as by default."""
+    spec.pop("hostnameOverride", None)
+    for volume in spec.get("volumes", ()):
+        for source in volume.get("projected", {}).get("sources") or ():
+            source.pop("clusterTrustBundle", None)
+            source.pop("podCertificate", None)
+    images = {volume["name"] for volume in spec.get("volumes", ()) if "image" in volume}
+    _drop_named(spec, "volumes", images)
+    for group in ("initContainers", "containers"):
+        for container in spec.get(group) or ():
+            _drop_named(container, "volumeMounts", images)
+            container.pop("restartPolicyRules", None)
+            if group == "containers" or container.get("restartPolicy") != "Always":
+                container.pop("restartPolicy", None)
+            if container.get("lifecycle", {}).pop("stopSignal", None) and not container["lifecycle"]:
+                del container["lifecycle"]
+            for variable in container.get("env", ()):
+                variable.get("valueFrom", {}).pop("fileKeyRef", None)
+
+
+def _drop_named(holder: Json, field: str, names: set[str]) -> None:
+    if names and (kept := [item for item in holder.pop(field, ()) if item["name"] not in names]):
+        holder[field] = kept

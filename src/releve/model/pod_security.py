@@ -32,7 +32,7 @@ _RESTRICTED_VOLUMES = {
     )
 }
 _CONFINED = ("RuntimeDefault", "Localhost")
-_APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
+APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 
 
 class _Pod(NamedTuple):
@@ -101,7 +101,7 @@ def _apparmor(pod: _Pod) -> Iterator[str]:
     annotations = sorted(
         f'{key}="{value}"'
         for key, value in pod.metadata.get("annotations", {}).items()
-        if key.startswith(_APPARMOR_ANNOTATION) and value not in ("", "runtime/default")
+        if key.startswith(APPARMOR_ANNOTATION) and value not in ("", "runtime/default")
         if not value.startswith("localhost/")
     )
     if annotations:

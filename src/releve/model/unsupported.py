@@ -5,13 +5,13 @@ from typing import Any
 
 from releve.model.kinds import DEPLOYMENT, POD, REPLICA_SET, SERVICE, Kind
 from releve.model.types.meta import Fields
+from releve.model.validation.basics import items
 
-VOLUME_TYPES = frozenset(
-    ["emptyDir", "hostPath", "configMap", "secret", "downwardAPI", "projected", "persistentVolumeClaim"]
+_POD_FIELDS = (
+    *("hostNetwork", "hostPID", "hostIPC", "shareProcessNamespace", "setHostnameAsFQDN"),
+    *("runtimeClassName", "resourceClaims", "resources"),
 )
-
-_POD_FIELDS = ("runtimeClassName", "resourceClaims", "resources", "ephemeralContainers", "setHostnameAsFQDN")
-_CONTAINER_FIELDS = ("volumeDevices", "resizePolicy")
+_VOLUME_TYPES = ("emptyDir", "hostPath", "configMap", "secret", "downwardAPI", "projected", "persistentVolumeClaim")
 _SERVICE_FIELDS = (
     "externalIPs",
     "loadBalancerIP",
@@ -35,34 +35,39 @@ def warnings(kind: Kind[Any], obj: Fields) -> list[str]:
     return [f"{path}: Relève stores this field but does not act on it" for path in paths]
 
 
-def _set_among(names: tuple[str, ...], fields: Fields, path: str) -> list[str]:
+def _set(fields: Fields, path: str, *names: str) -> list[str]:
     return [f"{path}.{name}" for name in names if fields.get(name)]
 
 
 def _in_pod(spec: Fields, path: str) -> Iterator[str]:
-    yield from _set_among(_POD_FIELDS, spec, path)
-    for group in ("initContainers", "containers"):
-        for index, container in enumerate(spec.get(group) or ()):
-            at = f"{path}.{group}[{index}]"
-            yield from _set_among(_CONTAINER_FIELDS, container, at)
-            yield from (
-                f"{at}.ports[{n}].hostPort" for n, port in enumerate(container.get("ports", ())) if "hostPort" in port
-            )
-    for index, volume in enumerate(spec.get("volumes", ())):
-        yield from (f"{path}.volumes[{index}].{type}" for type in volume if type != "name" and type not in VOLUME_TYPES)
-        for number, source in enumerate(volume.get("projected", {}).get("sources") or ()):
-            yield from _set_among(
-                ("serviceAccountToken",), source, f"{path}.volumes[{index}].projected.sources[{number}]"
-            )
+    yield from _set(spec, path, *_POD_FIELDS)
+    for container, at in (*items(spec, "initContainers", path), *items(spec, "containers", path)):
+        yield from _in_container(container, at)
+    for volume, at in items(spec, "volumes", path):
+        yield from (f"{at}.{type}" for type in volume if type != "name" and type not in _VOLUME_TYPES)
+        if (folder := volume.get("emptyDir")) and folder.get("medium") != "Memory":
+            yield from _set(folder, f"{at}.emptyDir", "sizeLimit")
+        for source, source_path in items(volume.get("projected", {}), "sources", f"{at}.projected"):
+            yield from _set(source, source_path, "serviceAccountToken")
+
+
+def _in_container(container: Fields, path: str) -> Iterator[str]:
+    yield from _set(container, path, "volumeDevices", "resizePolicy")
+    for port, at in items(container, "ports", path):
+        yield from _set(port, at, "hostPort")
+    for mount, at in items(container, "volumeMounts", path):
+        if mount.get("mountPropagation", "None") != "None":
+            yield f"{at}.mountPropagation"
+    for name in container["resources"].get("limits", ()):
+        if name not in ("cpu", "memory"):
+            yield f"{path}.resources.limits[{name}]"
+    if container.get("securityContext", {}).get("procMount") == "Unmasked":
+        yield f"{path}.securityContext.procMount"
 
 
 def _in_service(spec: Fields) -> Iterator[str]:
-    yield from _set_among(_SERVICE_FIELDS, spec, "spec")
+    yield from _set(spec, "spec", *_SERVICE_FIELDS)
     yield from (
         f"spec.{name}" for name in ("internalTrafficPolicy", "externalTrafficPolicy") if spec.get(name) == "Local"
     )
-    yield from (
-        f"spec.ports[{index}].protocol"
-        for index, port in enumerate(spec.get("ports", ()))
-        if port["protocol"] == "SCTP"
-    )
+    yield from (f"{at}.protocol" for port, at in items(spec, "ports", "spec") if port["protocol"] == "SCTP")

@@ -21,8 +21,8 @@ from releve.model.validation.resources import check_resources
 from releve.model.validation.security import check_container_context
 
 
-def check_containers(spec: Fields, volumes: set[str], path: str) -> Errors:
-    """`volumes` names the pod's valid volumes."""
+def check_containers(spec: Fields, volumes: Fields, path: str) -> Errors:
+    """`volumes` holds the pod's valid volumes, by name."""
     grace = spec["terminationGracePeriodSeconds"]
     taken_names: set[str] = set()
     host_ports: set[str] = set()
@@ -31,13 +31,10 @@ def check_containers(spec: Fields, volumes: set[str], path: str) -> Errors:
         yield from _check_container(container, spec, volumes, at)
         yield from unique(container["name"], taken_names, f"{at}.name")
         yield from check_probes_and_hooks(container, grace, at)
-        if "restartPolicy" in container:
-            yield FieldError.forbidden(f"{at}.restartPolicy", "may not be set for non-init containers")
         yield from _check_ports(container, host_ports, at)
 
     for container, at in items(spec, "initContainers", path):
         yield from _check_container(container, spec, volumes, at)
-        yield from one_of(("Always",), container, "restartPolicy", at)
         yield from unique(container["name"], taken_names, f"{at}.name")
         yield from _check_ports(container, set(), at)
         if container.get("restartPolicy") == "Always":
@@ -49,7 +46,7 @@ def check_containers(spec: Fields, volumes: set[str], path: str) -> Errors:
                 )
 
 
-def _check_container(container: Fields, spec: Fields, volumes: set[str], path: str) -> Errors:
+def _check_container(container: Fields, spec: Fields, volumes: Fields, path: str) -> Errors:
     yield from required_name(names.dns_label, container["name"], f"{path}.name")
     yield from required(container, path, "image")
     yield from one_of(("File", "FallbackToLogsOnError"), container, "terminationMessagePolicy", path)
@@ -58,11 +55,9 @@ def _check_container(container: Fields, spec: Fields, volumes: set[str], path: s
     if "volumeMounts" in container:
         yield from _check_mounts(container, volumes, path)
     for device, at in items(container, "volumeDevices", path):
-        yield from required(device, at, "name", "devicePath")
-        if device["name"] not in volumes:
-            yield FieldError.not_found(f"{at}.name", device["name"])
+        yield from _check_device(device, volumes, at)
     if container["resources"]:
-        yield from check_resources(container["resources"], f"{path}.resources")
+        yield from check_resources(container["resources"], spec, f"{path}.resources")
     for policy in container.get("resizePolicy", ()):
         if policy["resourceName"] not in ("cpu", "memory"):
             yield FieldError.not_supported(f"{path}.resizePolicy", policy["resourceName"], ("cpu", "memory"))
@@ -81,10 +76,19 @@ def _check_ports(container: Fields, host_ports: set[str], path: str) -> Errors:
         yield from one_of(PROTOCOLS, each, "protocol", at)
         if number := each.get("hostPort"):
             yield from port(number, f"{at}.hostPort")
-            yield from unique(f"{each.get('hostIP', '')}/{each['protocol']}/{number}", host_ports, f"{at}.hostPort")
+            yield from unique(f"{each['protocol']}/{each.get('hostIP', '')}/{number}", host_ports, f"{at}.hostPort")
 
 
-def _check_mounts(container: Fields, volumes: set[str], path: str) -> Errors:
+def _check_device(device: Fields, volumes: Fields, path: str) -> Errors:
+    yield from required(device, path, "name", "devicePath")
+    if (name := device["name"]) not in volumes:
+        yield FieldError.not_found(f"{path}.name", name)
+    elif not volumes[name].keys() & {"persistentVolumeClaim", "ephemeral"}:
+        why = "can only use volume source type of PersistentVolumeClaim or Ephemeral for block mode"
+        yield FieldError.invalid(f"{path}.name", name, why)
+
+
+def _check_mounts(container: Fields, volumes: Fields, path: str) -> Errors:
     mount_points = set()
     for mount, at in items(container, "volumeMounts", path):
         yield from required(mount, at, "name", "mountPath")

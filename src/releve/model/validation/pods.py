@@ -10,7 +10,7 @@ from releve.model.validation.containers import check_containers
 from releve.model.validation.metadata import check_annotations, check_labels
 from releve.model.validation.resources import check_resources
 from releve.model.validation.scheduling import check_scheduling
-from releve.model.validation.security import check_pod_context
+from releve.model.validation.security import check_pod_context, check_profile_annotations
 from releve.model.validation.volumes import check_volumes
 
 _GROUPS = ("containers", "initContainers")
@@ -32,7 +32,7 @@ def check_template(template: Fields, path: str) -> Errors:
     yield from check_labels(metadata.get("labels", {}), f"{path}.labels")
     if "annotations" in metadata:
         yield from check_annotations(metadata["annotations"], f"{path}.annotations")
-        yield from _check_deletion_cost(metadata["annotations"], f"{path}.annotations")
+        yield from _check_pod_annotations(metadata["annotations"], spec, f"{path}.annotations")
     yield from _check_spec(spec, f"{path}.spec")
     if "ephemeralContainers" in spec:
         yield FieldError.forbidden(
@@ -42,7 +42,7 @@ def check_template(template: Fields, path: str) -> Errors:
 
 def check_pod(pod: Fields) -> Errors:
     spec = pod["spec"]
-    yield from _check_deletion_cost(pod["metadata"].get("annotations", {}), "metadata.annotations")
+    yield from _check_pod_annotations(pod["metadata"].get("annotations", {}), spec, "metadata.annotations")
     yield from _check_spec(spec, "spec")
     for group in _GROUPS:
         for container, at in items(spec, group, "spec"):
@@ -51,12 +51,11 @@ def check_pod(pod: Fields) -> Errors:
     if "nodeName" in spec and "schedulingGates" in spec:
         yield FieldError.forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared")
     if "ephemeralContainers" in spec:
-        yield FieldError.forbidden(
-            "spec.ephemeralContainers", "cannot be set on create; use the ephemeralcontainers updates instead"
-        )
+        yield FieldError.forbidden("spec.ephemeralContainers", "cannot be set on create")
 
 
-def _check_deletion_cost(annotations: Fields, path: str) -> Errors:
+def _check_pod_annotations(annotations: Fields, spec: Fields, path: str) -> Errors:
+    yield from check_profile_annotations(annotations, spec, path)
     cost = annotations.get(_DELETION_COST, "0")
     if not re.fullmatch("0|-[0-9]{1,10}|[1-9][0-9]{0,9}", cost) or not -(2**31) <= int(cost) < 2**31:
         yield FieldError.invalid(f"{path}[{_DELETION_COST}]", cost, "must be a 32bit integer")
@@ -77,9 +76,14 @@ def _check_spec(spec: Fields, path: str) -> Errors:
     yield from between(1, 2**31 - 1, spec.get("activeDeadlineSeconds", 1), f"{path}.activeDeadlineSeconds")
     yield from one_of(("PreemptLowerPriority", "Never"), spec, "preemptionPolicy", path)
     if "resources" in spec:
-        yield from check_resources(spec["resources"], f"{path}.resources")
-    if "os" in spec and spec["os"]["name"] not in ("linux", "windows"):
-        yield FieldError.not_supported(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
+        yield from check_resources(spec["resources"], spec, f"{path}.resources")
+    for claim, at in items(spec, "resourceClaims", path):
+        if ("resourceClaimName" in claim) == ("resourceClaimTemplateName" in claim):
+            yield FieldError.invalid(at, claim, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
+    if (system := spec.get("os", {}).get("name")) == "":
+        yield FieldError.required(f"{path}.os.name")
+    elif system not in (None, "linux", "windows"):
+        yield FieldError.not_supported(f"{path}.os", system, ("linux", "windows"))
 
 
 def _check_network(spec: Fields, path: str) -> Errors:

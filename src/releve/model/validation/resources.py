@@ -71,7 +71,7 @@ def _check_amounts(amounts: Fields, check_name: Callable[[str, str], Errors], pa
             yield FieldError.invalid(at, text, "must be an integer")
 
 
-def check_resources(resources: Fields, path: str) -> Errors:
+def check_resources(resources: Fields, pod_spec: Fields, path: str) -> Errors:
     limits, requests = resources.get("limits", {}), resources.get("requests", {})
     yield from _check_amounts(limits, _check_container_name, f"{path}.limits")
     yield from _check_amounts(requests, _check_container_name, f"{path}.requests")
@@ -86,9 +86,25 @@ def check_resources(resources: Fields, path: str) -> Errors:
             yield FieldError.invalid(
                 f"{path}.requests", request, f"must be less than or equal to {name} limit of {limit}"
             )
-    stated = limits.keys() | requests.keys()
-    if stated.isdisjoint(("cpu", "memory")) and any(name.startswith("hugepages-") for name in stated):
-        yield FieldError.forbidden(path, "HugePages require cpu or memory")
+    if not (stated := limits.keys() | requests.keys()) <= {"cpu", "memory"}:
+        yield from _check_huge_pages(resources, stated, path)
+    for claim, at in items(resources, "claims", path):
+        if all(each["name"] != claim["name"] for each in pod_spec.get("resourceClaims", ())):
+            yield FieldError.not_found(at, claim["name"])
+
+
+def _check_huge_pages(resources: Fields, stated: set[str], path: str) -> Errors:
+    for name in sorted(name for name in stated if name.startswith("hugepages-")):
+        try:
+            page = quantity.parse(name.removeprefix("hugepages-"))
+        except ValueError:
+            page = None
+        for side in ("limits", "requests"):
+            if (amount := resources.get(side, {}).get(name)) and (not page or quantity.parse(amount) % page):
+                why = f"{amount} is not positive integer multiple of {name}"
+                yield FieldError.invalid(f"{path}.{side}[{name}]", amount, why)
+        if stated.isdisjoint(("cpu", "memory")):
+            yield FieldError.forbidden(path, "HugePages require cpu or memory")
 
 
 def check_quota(quota: Fields) -> Errors:

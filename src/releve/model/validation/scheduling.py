@@ -3,7 +3,7 @@
 from releve.model import names
 from releve.model.errors import FieldError
 from releve.model.types.meta import Fields
-from releve.model.validation.basics import Errors, items, named, one_of, unique
+from releve.model.validation.basics import Errors, items, named, one_of, required, unique
 from releve.model.validation.metadata import check_labels, check_requirement, check_selector
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -139,7 +139,7 @@ def check_node(node: Fields) -> Errors:
     for taint, at in items(node.get("spec", {}), "taints", "metadata"):
         yield from named(names.qualified_name, taint["key"], f"{at}.key")
         yield from named(names.label_value, taint.get("value", ""), f"{at}.value")
-        yield from one_of(_EFFECTS, taint, "effect", at)
+        yield from required(taint, at, "effect") or one_of(_EFFECTS, taint, "effect", at)
         if (taint["key"], taint["effect"]) in seen:
             yield FieldError.duplicate(at, taint)
         seen.add((taint["key"], taint["effect"]))

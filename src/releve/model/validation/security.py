@@ -3,12 +3,14 @@
 import re
 
 from releve.model.errors import FieldError
+from releve.model.pod_security import APPARMOR_ANNOTATION
 from releve.model.types.meta import Fields
 from releve.model.validation.basics import Errors, between, descending, items, one_of, unique
 
 _LARGEST_ID = 2**31 - 1
 _SYSCTL_PART = "[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
-_SYSCTL = rf"({_SYSCTL_PART}[\./])*{_SYSCTL_PART}"
+_SYSCTL = rf"^({_SYSCTL_PART}[\./])*{_SYSCTL_PART}$"
+_SECCOMP_ANNOTATIONS = ("seccomp.security.alpha.kubernetes.io/pod", "container.seccomp.security.alpha.kubernetes.io/")
 _PROFILE_TYPES = ("Localhost", "RuntimeDefault", "Unconfined")
 
 
@@ -84,3 +86,18 @@ def _check_profile(profile: Fields, noun: str, path: str) -> Errors:
         yield FieldError.required(at, f"must be set when {noun} type is Localhost")
     elif noun == "seccomp":
         yield from descending(file, at)
+
+
+def check_profile_annotations(annotations: Fields, spec: Fields, path: str) -> Errors:
+    """The older way to name seccomp and AppArmor profiles."""
+    for key, profile in annotations.items():
+        is_known = profile in ("runtime/default", "unconfined") or profile.startswith("localhost/")
+        if key.startswith(_SECCOMP_ANNOTATIONS) and not is_known and profile != "docker/default":
+            yield FieldError.invalid(f"{path}.{key}", profile, "must be a valid seccomp profile")
+        if (name := key.removeprefix(APPARMOR_ANNOTATION)) != key:
+            if all(
+                each["name"] != name for group in ("containers", "initContainers") for each in spec.get(group) or ()
+            ):
+                yield FieldError.invalid(f"{path}[{key}]", name, "container not found")
+            if profile and not is_known:
+                yield FieldError.invalid(f"{path}[{key}]", profile, f'invalid AppArmor profile name: "{profile}"')

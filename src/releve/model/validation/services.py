@@ -62,7 +62,7 @@ def _check_cluster_address(spec: Fields) -> Errors:
     if addresses and not cluster_ip:
         yield FieldError.invalid("spec.clusterIPs", addresses, "must be empty when `clusterIP` is not specified")
     elif addresses and addresses[0] != cluster_ip:
-        yield FieldError.invalid("spec.clusterIPs", addresses, "element [0] must match clusterIP")
+        yield FieldError.invalid("spec.clusterIPs", addresses, "first value must match `clusterIP`")
     if cluster_ip != "None":
         yield from required(spec, "spec", "ports")
         for index, each in enumerate(addresses):
@@ -77,7 +77,8 @@ def _check_cluster_address(spec: Fields) -> Errors:
 
 def _check_ports(spec: Fields) -> Errors:
     taken_names: set[str] = set()
-    numbers, node_ports = set(), set()
+    numbers = set()
+    port_behind: dict[int, int] = {}
     for each, at in items(spec, "ports", "spec"):
         if name := each.get("name"):
             yield from named(names.dns_label, name, f"{at}.name")
@@ -94,9 +95,8 @@ def _check_ports(spec: Fields) -> Errors:
         if node_port := each.get("nodePort"):
             if spec["type"] == "ClusterIP":
                 yield FieldError.forbidden(f"{at}.nodePort", "may not be used when `type` is 'ClusterIP'")
-            if (each["protocol"], node_port) in node_ports:
-                yield FieldError.duplicate(f"{at}.nodePort", node_port)
-            node_ports.add((each["protocol"], node_port))
+            elif port_behind.setdefault(node_port, each["port"]) != each["port"]:
+                yield FieldError.invalid(f"{at}.nodePort", node_port, "provided port is already allocated")
 
 
 def _check_outside_access(spec: Fields) -> Errors:
@@ -161,7 +161,7 @@ def check_endpoint_slice(endpoint_slice: Fields) -> Errors:
         for each, at in items(endpoint, "addresses", path) if address_type in ("IPv4", "IPv6") else ():
             yield from routable_ip(each, at)
             if (found := address(each)) and f"IPv{found.version}" != address_type:
-                yield FieldError.invalid(at, each, f"must be an {address_type} address")
+                yield FieldError.invalid(f"{path}.addresses", each, f"must be an {address_type} address")
         yield from optional_name(names.dns_label, endpoint, "hostname", path)
     taken_names: set[str] = set()
     for each, at in items(endpoint_slice, "ports", ""):

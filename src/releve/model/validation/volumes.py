@@ -9,6 +9,7 @@ from releve.model.validation.basics import (
     Errors,
     descending,
     items,
+    named,
     no_backsteps,
     one_of,
     optional_name,
@@ -55,15 +56,15 @@ _TYPES: dict[str, tuple[str, ...]] = {
 }
 
 
-def check_volumes(spec: Fields, path: str) -> Generator[FieldError, None, set[str]]:
-    """Returns the names of the valid ones."""
-    valid: set[str] = set()
+def check_volumes(spec: Fields, path: str) -> Generator[FieldError, None, Fields]:
+    """Returns the valid ones, by name."""
+    valid: dict[str, Fields] = {}
     for volume, at in items(spec, "volumes", path):
         errors = [*_check_source(volume, at), *required_name(names.dns_label, volume["name"], f"{at}.name")]
         if volume["name"] in valid:
             errors.append(FieldError.duplicate(f"{at}.name", volume["name"]))
         if not errors:
-            valid.add(volume["name"])
+            valid[volume["name"]] = volume
         yield from errors
     return valid
 
@@ -93,6 +94,10 @@ def _check_host_path(source: Fields, path: str) -> Errors:
 def _check_nfs(source: Fields, path: str) -> Errors:
     if not source["path"].startswith("/"):
         yield FieldError.invalid(f"{path}.path", source["path"], "must be an absolute path")
+
+
+def _check_csi(source: Fields, path: str) -> Errors:
+    yield from named(names.dns_subdomain, source["driver"].lower(), f"{path}.driver")
 
 
 def _check_mode(fields: Fields, name: str, path: str) -> Errors:
@@ -140,6 +145,7 @@ def _check_projected(projected: Fields, path: str) -> Errors:
     for source, at in items(projected, "sources", path):
         for type, content in source.items():
             if type == "serviceAccountToken":
+                yield from _check_file(content, path)
                 yield from _check_token(content, f"{at}.{type}")
             elif type == "downwardAPI":
                 yield from _check_downward(content, f"{at}.{type}")
@@ -155,7 +161,6 @@ def _check_projected(projected: Fields, path: str) -> Errors:
 
 
 def _check_token(token: Fields, path: str) -> Errors:
-    yield from _check_file(token, path)
     if (seconds := token["expirationSeconds"]) < 600:
         yield FieldError.invalid(
             f"{path}.expirationSeconds", seconds, "may not specify a duration less than 10 minutes"
@@ -213,6 +218,7 @@ _DETAILS: dict[str, Callable[[Fields, str], Errors]] = {
     "emptyDir": _check_empty_dir,
     "hostPath": _check_host_path,
     "nfs": _check_nfs,
+    "csi": _check_csi,
     "secret": _check_keys_as_files,
     "configMap": _check_keys_as_files,
     "downwardAPI": _check_downward,

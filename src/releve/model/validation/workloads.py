@@ -90,7 +90,7 @@ def _check_strategy(strategy: Fields, path: str) -> Errors:
 
 
 def _is_nothing(value: int | str) -> bool:
-    return value in (0, "0") or percent(value) == 0
+    return not (value if isinstance(value, int) else percent(value))
 
 
 def check_job(job: Fields) -> Errors:
