@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.api import served
+from tests.support.served_api import served
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from releve.model.kinds import KINDS, kind_of
 from releve.web import protobuf
 from releve.web.pods import spdy, spdy_frames
 from releve.web.pods.spdy_frames import Data, End, FrameReader, Open, Ping, ProtocolError, Reset
-from tests.support.api import CORE
+from tests.support.served_api import CORE
 
 SPECIMENS = json.loads(gzip.decompress(Path(__file__).with_name("specimens.json.gz").read_bytes()))
 TUNNEL = "SPDY/3.1+portforward.k8s.io"

@@ -9,8 +9,8 @@ import pytest
 
 from releve.model import limits
 from releve.web import bodies, connections, verbs
-from tests.support.api import CORE
 from tests.support.cluster import eventually
+from tests.support.served_api import CORE
 
 CONFIG_MAPS = f"{CORE}/configmaps"
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from releve.model.kinds import KINDS
-from tests.support.api import CORE
+from tests.support.served_api import CORE
 
 CONFIG_MAPS = f"{CORE}/configmaps"
 TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
