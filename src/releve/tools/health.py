@@ -8,11 +8,11 @@ from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment
 
 # A container's waiting reason, and the seconds for which it may yet be a passing error.
-_PATIENCE = {"InvalidImageName": 0, "ErrImageNeverPull": 0, "CreateContainerConfigError": 3, "CreateContainerError": 12}
+_PATIENCE = {"InvalidImageName": 0, "ErrImageNeverPull": 0, "CreateContainerConfigError": 8, "CreateContainerError": 12}
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff")
 _FINAL_PULL_ERRORS = ("not found", "manifest unknown", "name unknown", "denied", "unauthorized")
 _RETRY_SECONDS = 20  # long enough for the node's second attempt
-_CRASHES_IN_A_LOOP = 2
+_CRASHES_IN_A_LOOP = 3  # an app that dies twice while its database starts is not looping
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ def obstacles(deployments: Iterable[Deployment], pods: Iterable[Pod]) -> list[Ob
     for deployment in filter(_is_observed, deployments):
         name = f"deployment/{deployment['metadata']['name']}"
         if (refusal := condition(deployment, "ReplicaFailure")).get("status") == "True":
-            found.append(Obstacle(name, refusal.get("reason", ""), refusal.get("message", ""), _RETRY_SECONDS))
+            patience = 15 if "exceeded quota" in refusal.get("message", "") else 2  # stopping pods free their share
+            found.append(Obstacle(name, refusal.get("reason", ""), refusal.get("message", ""), patience))
         if (progress := condition(deployment, "Progressing")).get("reason") == "ProgressDeadlineExceeded":
             found.append(Obstacle(name, progress["reason"], progress.get("message", ""), 0))
     return found
@@ -63,7 +64,7 @@ def _pod_obstacles(pod: Pod) -> Iterator[Obstacle]:
             yield Obstacle(name, "ErrImagePull", message, 0 if final else _RETRY_SECONDS)
         elif reason in _PATIENCE:
             yield Obstacle(name, reason, message, _PATIENCE[reason])
-        elif reason == "CrashLoopBackOff" or (ended.get("exitCode") and crashes >= _CRASHES_IN_A_LOOP):
+        elif ended and crashes >= _CRASHES_IN_A_LOOP and (ended.get("exitCode") or reason == "CrashLoopBackOff"):
             how = ended.get("message") or f"exits with status {ended.get('exitCode')} ({ended.get('reason')})"
             if not container.get("ready"):
                 patience = _RETRY_SECONDS if "running" in state else 0

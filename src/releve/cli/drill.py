@@ -1,0 +1,182 @@
+"""`releve drill`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import click
+
+from releve.cli.cluster_options import Duration, cluster_options
+from releve.cli.output import output_option, print_json
+from releve.failure import Failure
+
+if TYPE_CHECKING:
+    from releve.tools.drill.outcome import Outcome
+    from releve.tools.drill.venue import Venue
+
+EXIT_STATUS = {"pass": 0, "fail": 1, "not-verified": 3}
+LOAD_IMAGE = "python:3.13-alpine"
+MOST_PER_SECOND = 2000
+
+_TO_WRITE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+def _url(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+    try:
+        parts = urlsplit(url or "")
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
+    except ValueError:
+        is_usable = False
+    if url and not is_usable:
+        raise click.BadParameter("give an http or https address with no password in it, such as http://web.test:8080")
+    return url
+
+
+def _in_a_folder(_: click.Context, __: click.Parameter, file: Path | None) -> Path | None:
+    if file and not file.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {file.parent}")
+    return file
+
+
+def _above_zero(_: click.Context, __: click.Parameter, seconds: float) -> float:
+    if not seconds > 0:
+        raise click.BadParameter("it must be more than zero")
+    return seconds
+
+
+@click.command()
+@click.option(
+    "-f", "--filename", "paths", multiple=True, required=True, metavar="PATH", help="The manifests to roll to."
+)
+@click.option(
+    "--from", "old_paths", multiple=True, metavar="PATH", help="What runs first. Without it, -f is restarted."
+)
+@click.option(
+    "--scenario",
+    type=click.Choice(["rollout", "rollback", "drain", "kill-pod"]),
+    default="rollout",
+    help="What happens under load. Default: rollout.",
+)
+@click.option("--service", metavar="NAME[:PORT]", help="The Service to drive, if there are several.")
+@click.option(
+    "--request",
+    "requests",
+    multiple=True,
+    metavar="'METHOD /path'",
+    help="Send this too. Takes -H 'Name: value', -d BODY and -d @FILE after the path.",
+)
+@click.option(
+    "--rate",
+    type=click.FloatRange(max=MOST_PER_SECOND),
+    callback=_above_zero,
+    default=200,
+    metavar="N",
+    help="Requests a second. Default: 200.",
+)
+@click.option(
+    "--timeout",
+    type=Duration(),
+    callback=_above_zero,
+    default="3m",
+    help="For pods to start, and again to roll. Default: 3m.",
+)
+@click.option(
+    "--request-timeout", type=Duration(), callback=_above_zero, default="30s", help="For one answer. Default: 30s."
+)
+@click.option("-n", "--namespace", help="The namespace of objects that name none.")
+@output_option()
+@click.option("--junit", type=_TO_WRITE, callback=_in_a_folder, help="Write the result as JUnit XML.")
+@click.option("--report", type=_TO_WRITE, callback=_in_a_folder, help="Write the timeline as one HTML page.")
+@click.option("--kubeconfig", metavar="FILE", help="Drill on this real cluster, in a scratch namespace.")
+@click.option("--context", metavar="NAME", help="Drill on this context's cluster, in a scratch namespace.")
+@click.option(
+    "--load-image", metavar="IMAGE", help=f"On a real cluster: any image with Python 3. Default: {LOAD_IMAGE}."
+)
+@click.option("--url", metavar="URL", callback=_url, help="On a real cluster: send the load from here to this address.")
+@click.option(
+    "--image-archive",
+    "archives",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Load images from `docker save` or an OCI archive.",
+)
+@cluster_options
+def drill(
+    paths: tuple[str, ...],
+    old_paths: tuple[str, ...],
+    output: str,
+    junit: Path | None,
+    report: Path | None,
+    **options: Any,
+) -> None:
+    """Roll manifests under load, and give each lost request a cause and a fix.
+
+    It runs on a throwaway cluster that routes as Kubernetes does, unless --kubeconfig or --context names a real one.
+    Exit status: 0 pass, 1 fail, 2 bad input, 3 not verified.
+    """
+    from releve.cli.drill_progress import progress_view
+    from releve.cli.drill_text import print_outcome
+    from releve.model.manifests import read_manifests
+    from releve.tools.drill.requests import parse_request
+    from releve.tools.drill.run import run_drill
+    from releve.tools.drill.settings import DrillSettings
+
+    if old_paths and options["scenario"] in ("drain", "kill-pod"):
+        raise click.UsageError(f"--scenario {options['scenario']} changes no manifest, so it takes no --from")
+    if "-" in paths and "-" in old_paths:
+        raise click.UsageError("standard input can be only one of -f and --from")
+    settings = DrillSettings(
+        requests=[parse_request(text) for text in options["requests"]],
+        routing_lag=options["flags"].get("routing_lag", DrillSettings.routing_lag),
+        **{name: options[name] for name in ("scenario", "service", "rate", "timeout", "request_timeout")},
+    )
+    new, old = read_manifests(paths), read_manifests(old_paths) if old_paths else None
+    if not new or old == []:
+        raise Failure(f"there is no object in {', '.join(old_paths if new else paths)}")
+    venue = _real_cluster(options) if options["kubeconfig"] or options["context"] else _own_cluster(options)
+    with progress_view(sys.stderr if output == "json" else sys.stdout) as progress:
+        outcome = run_drill(new, old, options["namespace"] or "default", venue, settings, progress)
+    if output == "json":
+        print_json(outcome.to_json())
+    else:
+        print_outcome(outcome)
+    _write_files(outcome, junit, report)
+    sys.exit(EXIT_STATUS[outcome.verdict])
+
+
+def _real_cluster(options: dict[str, Any]) -> "Venue":
+    from releve.client.kubeconfig import load_target
+    from releve.tools.drill.scratch import ScratchNamespace
+
+    if options["scenario"] == "drain":
+        raise click.UsageError(
+            "--scenario drain would evict other people's pods, so it runs only on drill's own cluster"
+        )
+    if options["archives"] or options["flags"].keys() - {"routing_lag"}:
+        raise click.UsageError("--run, --image-archive and the other cluster flags cannot go with a real cluster")
+    target = load_target(options["kubeconfig"], options["context"], None)
+    return ScratchNamespace(target, options["load_image"] or LOAD_IMAGE, options["url"])
+
+
+def _own_cluster(options: dict[str, Any]) -> "Venue":
+    from releve.tools.drill.own_cluster import OwnCluster
+
+    if options["url"] or options["load_image"]:
+        raise click.UsageError("--url and --load-image are for a real cluster: name one with --kubeconfig or --context")
+    least_nodes = 2 if options["scenario"] == "drain" else 1
+    if options["flags"].get("nodes", least_nodes) < least_nodes:
+        raise click.UsageError("--scenario drain needs a second node for the pods to go to")
+    return OwnCluster(options["flags"], options["archives"], least_nodes)
+
+
+def _write_files(outcome: "Outcome", junit: Path | None, report: Path | None) -> None:
+    from releve.cli.drill_junit import junit_xml
+    from releve.cli.drill_report import report_page
+
+    for file, render in ((junit, junit_xml), (report, report_page)):
+        if file:
+            try:
+                file.write_text(render(outcome), encoding="utf-8", errors="replace")
+            except OSError as error:
+                raise Failure(f"cannot write {file}: {error.strerror}") from error

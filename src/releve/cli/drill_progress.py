@@ -1,0 +1,132 @@
+"""A drill while it runs: lanes of pods and requests on a terminal, and plain lines anywhere else."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from math import inf
+from typing import TextIO
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from releve.cli.output import plain
+from releve.tools.drill.causes import explain
+from releve.tools.drill.load import Result
+from releve.tools.drill.settings import Progress
+from releve.tools.drill.timeline import Life, Phase, Timeline
+
+_LOOKS: dict[Phase, tuple[str, str]] = {
+    "starting": ("░", "blue"),
+    "ready": ("━", "green"),
+    "unready": ("░", "yellow"),
+    "preStop": ("▒", "yellow"),
+    "SIGTERM": ("▓", "magenta"),
+}
+_TOLD = {"ready": "is ready", "unready": "is not ready", "deleted": "is deleted", "exited": "exited with status"}
+_FRAME_SECONDS = 0.2
+_CELL_SECONDS = 0.125
+_NAME_WIDTH, _NOTE_WIDTH, _MOST_CELLS = 28, 24, 80
+
+
+@contextmanager
+def progress_view(stream: TextIO) -> Iterator[Progress]:
+    console = Console(file=stream, highlight=False, markup=False, emoji=False)
+    if not (stream.isatty() and console.is_interactive):
+        yield _Lines(stream)
+        return
+    with Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:
+        lanes = _Lanes(live)
+        try:
+            yield lanes
+        finally:
+            lanes.finish()
+
+
+class _Lines:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._began = stream, time.time()
+        self._told: dict[str, int] = {}
+
+    def say(self, step: str) -> None:
+        print(f"{time.time() - self._began:5.1f} s  {plain(step)}", file=self._stream, flush=True)
+
+    def show(self, timeline: Timeline) -> None:
+        for uid, life in timeline.lives.items():
+            for mark in life.marks[self._told.get(uid, 0) :]:
+                if mark.step in _TOLD and not (mark.step == "unready" and mark.time >= life.at("deleted")):
+                    self.say(f"  {life.name} {_TOLD[mark.step]} {mark.detail}".rstrip())
+            self._told[uid] = len(life.marks)
+
+
+class _Lanes:
+    def __init__(self, live: Live) -> None:
+        self._live, self._step, self._timeline = live, "", Timeline()
+        self._drawn = self._last_shown = 0.0
+
+    def say(self, step: str) -> None:
+        self._step = plain(step)
+        self._draw()
+
+    def show(self, timeline: Timeline) -> None:
+        self._timeline, self._last_shown = timeline, time.time()
+        if time.monotonic() - self._drawn >= _FRAME_SECONDS:
+            self._draw()
+
+    def finish(self) -> None:
+        self._step = ""
+        self._draw()
+
+    def _draw(self) -> None:
+        self._drawn = time.monotonic()
+        width, height = self._live.console.size
+        lanes = _lanes(self._timeline, self._last_shown, width, height - 5) if self._timeline.lives else []
+        self._live.update(Group(*lanes, *([Text(self._step, "bold")] if self._step else [])), refresh=True)
+
+
+def _lanes(timeline: Timeline, now: float, width: int, most_pods: int) -> list[RenderableType]:
+    lives = sorted(timeline.lives.values(), key=lambda life: life.at("created"))
+    began = timeline.began if timeline.began < inf else lives[0].at("created")
+    cells, step = max(10, min(width - _NAME_WIDTH - _NOTE_WIDTH - 2, _MOST_CELLS)), _CELL_SECONDS
+    while began + cells * step < now:
+        step *= 1.5
+    moments = [began + (cell + 0.5) * step for cell in range(cells)]
+    shown = sorted(lives, key=lambda life: life.end.time)[-max(1, most_pods) :]
+    pods = [_pod_lane(life, moments, now) for life in lives if life in shown]
+    return [*pods, _request_lane(timeline, began, step, cells)]
+
+
+def _pod_lane(life: Life, moments: list[float], now: float) -> Text:
+    phases = life.phases()
+
+    def phase_at(moment: float) -> Phase | None:
+        return next((phase for phase, span in phases if span.holds(moment) and moment <= now), None)
+
+    cells = [_LOOKS[phase] if (phase := phase_at(moment)) else (" ", "") for moment in moments]
+    current = phase_at(now)
+    return _lane(life.name, cells, Text(current, _LOOKS[current][1]) if current else Text("gone", "dim"))
+
+
+def _request_lane(timeline: Timeline, began: float, step: float, count: int) -> Text:
+    counted, cells = timeline.counted, [(" ", "")] * count
+    lost = _lost_so_far(timeline, counted)
+    for results, look in ((counted, ("▪", "cyan")), (lost, ("█", "red"))):
+        for cell in {int((result.end - began) / step) for result in results}:
+            cells[max(0, min(cell, count - 1))] = look
+    tally = Text.assemble(f"{len(counted):,} sent, ", (f"{len(lost):,} lost", "bold red" if lost else "green"))
+    return _lane("requests", cells, tally)
+
+
+def _lost_so_far(timeline: Timeline, counted: list[Result]) -> list[Result]:
+    """Only a few kinds of failure need an inquiry to tell whether they count."""
+    failed = list(filter(timeline.has_failed, counted))
+    doubtful = [result for result in failed if result.failure == "stale" or result.status == 503]
+    explanation = explain(replace(timeline, results=doubtful, trace=()))
+    excused = {*explanation.closed_while_idle, *explanation.unready_on_purpose}
+    return [result for result in failed if result not in excused]
+
+
+def _lane(name: str, cells: list[tuple[str, str]], note: Text) -> Text:
+    label = plain(name)[-_NAME_WIDTH:].ljust(_NAME_WIDTH)
+    return Text.assemble(label, " ", *cells, " ", note, no_wrap=True, overflow="crop")

@@ -1,0 +1,84 @@
+"""A drill's outcome in words: for the terminal, and for the JUnit file and the report to quote."""
+
+import textwrap
+from collections import Counter
+
+import click
+
+from releve.cli.output import plain
+from releve.tools.drill.causes import MEANINGS, Cause, Loss, symptom
+from releve.tools.drill.fixes import Fix
+from releve.tools.drill.outcome import Outcome
+
+_VERDICT_COLOURS = {"pass": "green", "fail": "red", "not-verified": "yellow"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_PODS_NAMED = 4
+_WIDTH = 100
+
+
+def print_outcome(outcome: Outcome) -> None:
+    verdict = click.style(outcome.verdict.upper(), fg=_VERDICT_COLOURS[outcome.verdict], bold=True)
+    click.echo(f"\n{verdict}  {plain(outcome.reason)}")
+    for cause in causes_to_tell(outcome):
+        print_cause(outcome, cause)
+    for title, notes in (("Supplied", outcome.supplied), ("Not tried", outcome.untried)):
+        if notes:
+            click.secho(f"\n{title}", bold=True)
+            for note in notes:
+                click.echo(_wrapped(note, "  - "))
+
+
+def print_cause(outcome: Outcome, cause: Cause) -> None:
+    heading = click.style(f"{cause}: {outcome.causes.get(cause, 0):,} lost", fg="red", bold=True)
+    click.echo(f"\n{heading}  ({MEANINGS[cause]})")
+    for label, fact in facts_about(outcome, cause):
+        click.echo(_wrapped(fact, f"  {label:<6}"))
+    for fix in fixes_of(outcome, cause):
+        click.secho(_wrapped(fix.advice, "  Fix   "), bold=True)
+        for line in fix.log:
+            click.echo(f"        {plain(line)}")
+        for line in fix.diff.split("\n")[:-1]:  # flush left, and with its own line ends, for `patch` to take
+            text, ending = line.removesuffix("\r"), "\r" if line.endswith("\r") else ""
+            click.echo(click.style(plain(text), fg=_DIFF_COLOURS.get(text[:1])) + ending)
+
+
+def causes_to_tell(outcome: Outcome) -> list[Cause]:
+    return list(dict.fromkeys([*outcome.causes, *(fix.cause for fix in outcome.fixes)]))
+
+
+def fixes_of(outcome: Outcome, cause: Cause) -> list[Fix]:
+    return [fix for fix in outcome.fixes if fix.cause == cause]
+
+
+def facts_about(outcome: Outcome, cause: Cause) -> list[tuple[str, str]]:
+    if not (losses := [loss for loss in outcome.losses if loss.cause == cause]):
+        return [("Seen", "This fault was there while requests were lost that are unexplained.")]
+    first, last = (moment(outcome, loss) for loss in (losses[0], losses[-1]))
+    late = sum(loss.result.end > outcome.timeline.rolled_out for loss in losses)
+    when = f"{first} to {last}" if first != last else first
+    when += f"; {late:,} of them after `kubectl rollout status` would have returned" if late else ""
+    pods = Counter(loss.pod for loss in losses if loss.pod).most_common()
+    named = [f"{pod} ({count:,})" for pod, count in pods[:_PODS_NAMED]]
+    named += [f"and {len(pods) - _PODS_NAMED} more"] if len(pods) > _PODS_NAMED else []
+    return [("When", when), *([("Pods", ", ".join(named))] if pods else []), ("First", story(outcome, losses[0]))]
+
+
+def moment(outcome: Outcome, loss: Loss) -> str:
+    return f"{outcome.since_disturbed(loss.result.end):+.2f} s"
+
+
+def story(outcome: Outcome, loss: Loss) -> str:
+    connection = "a kept-alive" if loss.result.idle_since else "a fresh"
+    request = outcome.timeline.requests[loss.result.request]
+    return f"{request} on {connection} connection: {symptom(loss.result)}; {loss.evidence}."
+
+
+def _wrapped(text: str, lead: str) -> str:
+    return textwrap.fill(
+        plain(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,1 @@
+"""`releve drill`: roll manifests under load, and explain every lost request."""

@@ -1,0 +1,132 @@
+"""A drill on a throwaway Relève, whose node and proxy write down what they do."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from releve.client.api import Client
+from releve.client.kubeconfig import load_target
+from releve.daemon.settings import Settings
+from releve.daemon.throwaway import throwaway_cluster
+from releve.failure import Failure
+from releve.model.kinds import DEPLOYMENT, NAMESPACE, NODE, kind_of
+from releve.model.objects import Key
+from releve.model.pods import requests
+from releve.model.rounding import rolling_bounds
+from releve.model.types.service import Service
+from releve.node.runtime import Address
+from releve.node.settings import Moment
+from releve.proxy.trace import read_trace
+from releve.tools.apply import apply
+from releve.tools.drill.load import Load
+from releve.tools.drill.observer import Observer
+from releve.tools.drill.release import Entry, Release, of_kind, turned_inward
+from releve.tools.drill.requests import Request
+from releve.tools.drill.settings import DrillSettings, Progress
+from releve.tools.drill.subject import Subject
+from releve.tools.drill.timeline import Mark, Timeline
+from releve.tools.drill.venue import Job, service_plan
+from releve.tools.stage import missing_namespaces, missing_node_labels
+
+_MOST_NODES = 50
+_ROUTE_PAUSE = 0.2
+
+
+class OwnCluster:
+    scope, can_grow = "", False
+    own_request: Request | None = None
+
+    def __init__(self, flags: Mapping[str, Any], image_archives: Sequence[Path] = (), least_nodes: int = 1) -> None:
+        self._flags = {"routing": "kubernetes", "trace": True, **flags}
+        self._image_archives, self._least_nodes = image_archives, least_nodes
+        self.supplied: list[str] = []
+        self.untried: list[str] = []
+        if self._flags["routing"] == "safe":
+            self.untried.append("Kubernetes' routing: Relève's own drains pods, and hides losses that a cluster has.")
+        if flags.get("runtime") == "processes":
+            self.untried.append("The images, PID 1 and resource limits: pods ran as host processes.")
+
+    def __str__(self) -> str:
+        return f"a throwaway Relève with {self._flags['routing']} routing"
+
+    def fit(self, release: Release) -> list[Entry]:
+        served = [entry for entry in release if (kind := kind_of(entry.object)) and kind.acted_on and kind is not NODE]
+        self.untried += [f"{entry}: Relève does not act on that kind." for entry in release if entry not in served]
+        return [turned_inward(entry) for entry in served]
+
+    @asynccontextmanager
+    async def entered(self, releases: Release, progress: Progress) -> AsyncIterator[Client]:
+        progress.say(f"Starting {self}")
+        settings = Settings(**{"nodes": max(_nodes_for(releases), self._least_nodes), **self._flags})
+        if settings.nodes > 1 and "nodes" not in self._flags:
+            self.supplied.append(
+                f"The cluster has {settings.nodes} nodes, to give the pods room; --nodes sets another."
+            )
+        with throwaway_cluster(settings, self._image_archives) as self._cluster:
+            async with Client(load_target(str(self._cluster.kubeconfig), None, None)) as client:
+                await self._supply(client, releases)
+                yield client
+
+    async def _supply(self, client: Client, releases: Release) -> None:
+        objects = [entry.stored for entry in releases]
+        namespaces, about_namespaces = missing_namespaces(objects)
+        labels, about_labels = missing_node_labels(objects, await client.list(NODE))
+        for namespace in (*namespaces, *(entry.object for entry in of_kind(releases, NAMESPACE))):
+            await apply(client, namespace)
+        for node, added in labels.items():
+            await client.patch(NODE, Key("", node), {"metadata": {"labels": added}})
+        self.supplied += about_namespaces + about_labels
+
+    def traffic(self, client: Client, observer: Observer, service: Service, settings: DrillSettings) -> list[Job]:
+        async def send() -> None:
+            host, port = await self._address_of(observer.subject)
+            plan = service_plan(host, port, observer, settings)
+            await Load(plan, observer.timeline.results.append, self._cluster.socket).run()
+
+        return [send()]
+
+    async def _address_of(self, subject: Subject) -> Address:
+        """Once the Service has its route."""
+        while True:
+            await asyncio.sleep(_ROUTE_PAUSE)
+            with suppress(Failure):
+                return await asyncio.to_thread(
+                    self._cluster.service_address, *subject.service.key, subject.port["port"]
+                )
+
+    def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
+        service = str(subject.service.key)
+        if self._cluster.proxy_trace.exists():
+            timeline.trace = [event for event in read_trace(self._cluster.proxy_trace) if event.service == service]
+        marks = defaultdict(list)
+        whole_lines, _, _ = self._cluster.moments.read_bytes().rpartition(b"\n")
+        for moment in msgspec.json.Decoder(Moment).decode_lines(whole_lines):
+            life = timeline.lives.get(moment.pod)
+            is_elsewhere = moment.what in ("routed", "unrouted") and moment.detail != service
+            if life and moment.container in ("", life.container) and not is_elsewhere:
+                marks[moment.pod].append(Mark(moment.time, moment.what, moment.detail))
+        timeline.adopt(marks)
+
+
+def _nodes_for(releases: Release) -> int:
+    """One node, unless pods keep apart or ask for more than this machine has: then one for each, at the peak."""
+    specs = [entry.stored["spec"] for entry in {entry.key: entry for entry in of_kind(releases, DEPLOYMENT)}.values()]
+    pods = [spec["template"]["spec"] for spec in specs for _ in range(min(_peak(spec), _MOST_NODES))]
+    machine = {"cpu": os.cpu_count() or 1, "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")}
+    is_crowded = any(sum(requests(pod).get(name, 0) for pod in pods) > 0.8 * room for name, room in machine.items())
+    keeps_apart = any(
+        "requiredDuringSchedulingIgnoredDuringExecution" in pod.get("affinity", {}).get("podAntiAffinity", {})
+        or any("hostPort" in port for container in pod["containers"] for port in container.get("ports", ()))
+        for pod in pods
+    )
+    return min(len(pods), _MOST_NODES) if is_crowded or keeps_apart else 1
+
+
+def _peak(spec: Any) -> int:
+    return int(spec["replicas"] + rolling_bounds(spec)[0])

@@ -1,0 +1,182 @@
+"""A drill from end to end: start, check that traffic is clean, disturb, settle, judge."""
+
+import asyncio
+import signal
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+
+from releve.failure import Failure
+from releve.model.errors import ApiError
+from releve.model.kinds import DEPLOYMENT, SERVICE, SERVICE_ACCOUNT
+from releve.model.manifests import Manifest
+from releve.model.objects import is_terminating
+from releve.tools.drill.causes import explain, symptom
+from releve.tools.drill.fixes import Case, fixes_for
+from releve.tools.drill.observer import Observer
+from releve.tools.drill.outcome import Outcome, not_tried
+from releve.tools.drill.release import Entry, Release, counterpart, of_kind, release_of, secrets_in
+from releve.tools.drill.scenarios import SCENARIOS
+from releve.tools.drill.session import Session
+from releve.tools.drill.settings import DrillSettings, Progress, Unfinished, Unverifiable
+from releve.tools.drill.subject import choose_subject, missing_service
+from releve.tools.drill.timeline import Timeline
+from releve.tools.drill.venue import Venue
+
+_CLEAN_SECONDS = 0.3
+_MARGIN = 0.2
+_WARM_UP_SECONDS = 5
+_UNPROBED_WARM_UP_SECONDS = 30  # nothing says when such a pod begins to listen
+_RECOVERY_SECONDS = 5
+_PODS_QUOTED = 2
+
+
+def run_drill(
+    manifests: Sequence[Manifest],
+    before: Sequence[Manifest] | None,
+    namespace: str,
+    venue: Venue,
+    settings: DrillSettings,
+    progress: Progress,
+) -> Outcome:
+    """Blocks. Ctrl-C, SIGTERM and SIGHUP raise KeyboardInterrupt, once the venue has been cleared."""
+    began = time.monotonic()
+    new = release_of(manifests, namespace)
+    old = new if before is None else release_of(before, namespace)
+    outcome = Outcome(settings.scenario, str(venue), Timeline(routing_lag=settings.routing_lag))
+    try:
+        asyncio.run(_drill(old, new, venue, settings, progress, outcome))
+    except Unverifiable as why:
+        outcome.unverifiable = str(why)
+    except ApiError as error:
+        raise Failure(f"cannot drill on {venue}: {error.message}") from error
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+    outcome.supplied = list(dict.fromkeys(venue.supplied))
+    outcome.untried = list(dict.fromkeys(outcome.untried + venue.untried))
+    outcome.seconds = time.monotonic() - began
+    outcome.conceal(secrets_in([*old, *new]))
+    return outcome
+
+
+async def _drill(
+    old: Release, new: Release, venue: Venue, settings: DrillSettings, progress: Progress, outcome: Outcome
+) -> None:
+    if task := asyncio.current_task():
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    old, new = _staged(old, new, venue)
+    subject, others = choose_subject(old, new, settings.service)
+    outcome.subject = str(subject)
+    outcome.timeline.requests = [venue.own_request or subject.default_request(new), *settings.requests]
+    observer = Observer(subject, outcome.timeline)
+    async with venue.entered([*old, *new], progress) as client:
+        session = Session(client, venue, observer, settings, progress)
+        try:
+            await _start(session, old, new)
+            await _check_steady(session)
+            outcome.unfinished = await _disturb(session, old, new)
+        finally:
+            await session.close()
+        venue.add_evidence(outcome.timeline, subject)
+        outcome.explanation = explain(outcome.timeline)
+        case = Case(subject, old, new, settings.scenario, outcome.timeline, await _logs(session, outcome))
+        outcome.fixes = fixes_for(outcome.explanation.losses, case)
+        outcome.untried += not_tried(outcome, others) + [f"{each}." for each in client.warnings if "Relève" in each]
+
+
+def _staged(old: Release, new: Release, venue: Venue) -> tuple[Release, Release]:
+    """Both releases as the venue takes them, with what they take for granted."""
+    first = venue.fit(old)
+    second = first if new is old else venue.fit(new)
+    if service := missing_service(first):
+        service = counterpart(service, second) or service
+        first.append(service)
+        venue.supplied.append(f"No Service selects the pods: {service} is supplied.")
+    for entry in of_kind([*first, *second], DEPLOYMENT):
+        name = entry.stored["spec"]["template"]["spec"].get("serviceAccountName", "default")
+        metadata = {"name": name, "namespace": entry.key.namespace}
+        account = Entry({"apiVersion": "v1", "kind": SERVICE_ACCOUNT.name, "metadata": metadata})
+        if not counterpart(account, first):
+            first.append(account)
+            if name != "default" and not counterpart(account, second if second is not first else []):
+                venue.supplied.append(f"{account} is not in the manifests: one with no rights is supplied.")
+    return first, second
+
+
+async def _start(session: Session, old: Release, new: Release) -> None:
+    subject, settings = session.subject, session.settings
+    if new is not old:
+        await session.check(new)
+    session.progress.say(f"Starting {', '.join(map(str, of_kind(old, DEPLOYMENT)))}")
+    session.start(session.observer.watches(session.client, session.venue.scope))
+    await session.apply(old, refusal=Failure)
+    if not any(
+        each.stored["spec"]["replicas"] and not each.stored["spec"].get("paused") for each in subject.deployments
+    ):
+        raise Unverifiable(f"{subject.deployments[0]} is paused or has no replicas, so no pod would be replaced")
+    service = await session.client.get(SERVICE, subject.service.key)
+    limited = replace(settings, request_timeout=min(settings.request_timeout, settings.timeout))
+    session.start(session.venue.traffic(session.client, session.observer, service, limited))
+    try:
+        await session.rolled_out(settings.timeout)
+    except Unfinished as why:
+        raise Unverifiable(f"the first pods did not start: {why}") from why
+
+
+async def _check_steady(session: Session) -> None:
+    timeline, settings = session.timeline, session.settings
+    session.progress.say(f"Checking steady traffic to {session.subject}: {settings.rate:g} requests a second")
+    if not await session.until(lambda: timeline.results, settings.timeout):
+        raise Unverifiable(f"no request was answered or refused within {settings.timeout:g} s")
+    await _routing_settled(session)
+    is_probed = all(life.is_probed for life in timeline.lives.values())
+    patience = min(settings.timeout, _WARM_UP_SECONDS if is_probed else _UNPROBED_WARM_UP_SECONDS)
+    await session.until(lambda: session.is_clean_for(_CLEAN_SECONDS), patience)
+    timeline.began = time.time()
+    await session.pause(settings.steady_seconds)
+
+    def each_was_answered() -> bool:
+        return len({(result.request, result.number % 2) for result in timeline.counted}) == 2 * len(timeline.requests)
+
+    await session.until(each_was_answered, settings.request_timeout + 2 * len(timeline.requests) / settings.rate)
+    failed = [result for result in timeline.counted if timeline.has_failed(result) and result.failure != "stale"]
+    if failed or not timeline.counted:
+        symptoms = Counter(f"{timeline.requests[result.request]}: {symptom(result)}" for result in failed)
+        found = ", ".join(f"{count} of {what}" for what, count in symptoms.most_common(3)) or "no answer came"
+        raise Unverifiable(f"steady traffic already failed, before anything was changed ({found})")
+
+
+async def _routing_settled(session: Session) -> None:
+    lag = session.settings.routing_lag + _MARGIN
+    await session.until(lambda: time.time() >= session.observer.routing_changed + lag, lag + session.settings.timeout)
+
+
+async def _disturb(session: Session, old: Release, new: Release) -> str:
+    """Why the scenario did not finish; empty if it did. Many losses come after the rollout itself has ended."""
+    timeline, settings, unfinished = session.timeline, session.settings, ""
+    timeline.disturbed = time.time()
+    try:
+        await SCENARIOS[settings.scenario](session, old, new)
+        timeline.rolled_out = time.time()
+        session.progress.say("Rolled out; waiting for the old pods to go and for routing to settle")
+        pods = session.observer.pods.values()
+        if not await session.until(lambda: not any(map(is_terminating, pods)), settings.timeout):
+            raise Unfinished(f"after {settings.timeout:g} s, old pods are still stopping; give a longer --timeout")
+    except Unfinished as why:
+        unfinished = str(why)
+    await _routing_settled(session)
+    await session.pause(_CLEAN_SECONDS)
+    await session.until(lambda: session.is_clean_for(_CLEAN_SECONDS), 0 if unfinished else _RECOVERY_SECONDS)
+    await session.outstanding_answered()
+    return unfinished
+
+
+async def _logs(session: Session, outcome: Outcome) -> list[str]:
+    """From the pods that are blamed for an error or, if none is known, from the new ones."""
+    blamed = {loss.pod for loss in outcome.explanation.losses if loss.cause == "app-error"}
+    lives = [(uid, life) for uid, life in outcome.timeline.lives.items() if life.at("gone") == inf]
+    uids = [uid for uid, life in lives if life.name in blamed or ("" in blamed and life.is_new)]
+    return [line for uid in uids[:_PODS_QUOTED] for line in await session.log_of(session.observer.pods[uid])]

@@ -1,0 +1,52 @@
+"""Where a drill takes place."""
+
+from collections.abc import Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
+
+from releve.client.api import Client
+from releve.model.types.service import Service
+from releve.tools.drill.load import Plan
+from releve.tools.drill.observer import Observer
+from releve.tools.drill.release import Entry, Release
+from releve.tools.drill.requests import Request
+from releve.tools.drill.settings import DrillSettings, Progress
+from releve.tools.drill.subject import Subject
+from releve.tools.drill.timeline import Timeline
+
+Job = Coroutine[Any, Any, None]
+
+
+class Venue(Protocol):
+    supplied: list[str]  # what the manifests took for granted, in sentences
+    untried: list[str]  # what cannot be tried here
+    own_request: Request | None  # takes the place of the default request
+
+    @property
+    def scope(self) -> str:
+        """The namespace that holds everything; empty for the whole cluster."""
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether a pod that fits on no node may yet be given one."""
+
+    def fit(self, release: Release) -> list[Entry]:
+        """What is sent here in place of the release."""
+
+    def entered(self, releases: Release, progress: Progress) -> AbstractAsyncContextManager[Client]:
+        """Makes the place ready for these entries, and clears it afterwards, whatever happens."""
+
+    def traffic(self, client: Client, observer: Observer, service: Service, settings: DrillSettings) -> list[Job]:
+        """Jobs that send the load and gather evidence, onto the observer's timeline, until they are cancelled."""
+
+    def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
+        """Whatever the cluster knows beyond its API."""
+
+
+def service_plan(host: str, port: int, observer: Observer, settings: DrillSettings) -> Plan:
+    """Load on the subject's Service, which listens at this address."""
+    name = observer.subject.service.key.name
+    requests = [request.on_the_wire(name) for request in observer.timeline.requests]
+    return Plan(
+        host, port, "" if observer.subject.speaks_tls else None, requests, settings.rate, settings.request_timeout
+    )
