@@ -1,9 +1,7 @@
-import socket
-
 import pytest
 
 from releve.proxy.trace import read_trace
-from tests.support.proxy import PATIENCE, Proxy, Service, fill, until
+from tests.support.proxy import Proxy, Service, fill, udp_socket, until
 
 
 @pytest.fixture(scope="module")
@@ -60,24 +58,17 @@ def test_a_clients_reset_reaches_the_pod(web, client, pod, trace):
     assert story(trace, web)[-1] == ("reset-by-client", pod.uid)
 
 
-def outcome(service):
-    try:
-        return service.ask().status
-    except ConnectionError:
-        return "reset"
-
-
 def test_a_refusal_is_passed_on_unless_the_route_fails_over(proxy, web, new_pod, trace):
     gone, working = new_pod().stop(), new_pod().serve()
     web.route_to(gone, working)
-    assert {outcome(web), outcome(web)} == {200, "reset"}
+    assert {web.outcome(), web.outcome()} == {200, "reset"}
     assert ("refused", gone.uid) in story(trace, web)
     safe = Service(proxy, fail_over=True).route_to(gone, working)
-    assert {outcome(safe), outcome(safe)} == {200}
+    assert {safe.outcome(), safe.outcome()} == {200}
 
 
 def test_a_published_port_with_no_pod_resets(web, trace):
-    assert outcome(web.route_to()) == "reset"
+    assert web.route_to().outcome() == "reset"
     assert story(trace, web) == [("no-endpoints", "")]
 
 
@@ -108,13 +99,6 @@ class UdpPod:
     def echo(self):
         datagram, sender = self.socket.recvfrom(65535)
         self.socket.sendto(datagram, sender)
-
-
-def udp_socket():
-    made = socket.socket(type=socket.SOCK_DGRAM)
-    made.bind(("127.0.0.1", 0))
-    made.settimeout(PATIENCE)
-    return made
 
 
 def test_a_udp_client_keeps_its_pod_until_that_pod_leaves(proxy):

@@ -1,12 +1,12 @@
 """The real proxy process, with the test as its keeper, and scripted pods on loopback."""
 
 import itertools
-import os
 import select
 import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -31,7 +31,8 @@ class Proxy:
         program = f"from releve.proxy import limits, __main__; vars(limits).update({limits}); __main__.main()"
         if descriptors:
             program = f"import resource as r; r.setrlimit(r.RLIMIT_NOFILE, ({descriptors}, {descriptors})); {program}"
-        self.process = subprocess.Popen([sys.executable, "-c", program, *flags], stdin=theirs, stderr=subprocess.PIPE)
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen([sys.executable, "-c", program, *flags], stdin=theirs, stderr=self._log)
         theirs.close()
         self.channel = Channel(ours)
         self._acknowledged = set()
@@ -41,8 +42,11 @@ class Proxy:
 
     def __exit__(self, *_):
         self.channel.close()
-        _, complaints = self.process.communicate(timeout=PATIENCE)
-        assert (self.process.returncode, complaints.decode()) == (0, "")
+        status = self.process.wait(PATIENCE)
+        with self._log:
+            self._log.seek(0)
+            complaints = self._log.read().decode()
+        assert status == 0 and not complaints, complaints
 
     def order(self, op, sockets=(), **fields):
         number = next(_numbers)
@@ -93,6 +97,12 @@ class Service:
         with self.connect(source) as client:
             return client.ask(request)
 
+    def outcome(self):
+        try:
+            return self.ask().status
+        except ConnectionError:
+            return "reset"
+
     def close(self):
         self.proxy.route(self.name, None)
         self.listener.close()
@@ -114,6 +124,9 @@ class Wire:
 
     def __exit__(self, *_):
         self.close()
+
+    def has_data(self):
+        return bool(select.select([self.socket], [], [], 0)[0])
 
     def head(self):
         lines = []
@@ -200,6 +213,13 @@ class Pod:
             wire.send(ok(self.uid.encode()))
 
 
+def udp_socket():
+    made = socket.socket(type=socket.SOCK_DGRAM)
+    made.bind(("127.0.0.1", 0))
+    made.settimeout(PATIENCE)
+    return made
+
+
 def ok(body=b"", fields=b""):
     return b"HTTP/1.1 200 OK\r\n%bContent-Length: %d\r\n\r\n%b" % (fields, len(body), body)
 
@@ -212,11 +232,11 @@ def until(condition):
     return result
 
 
-def fill(wire):
+def fill(wire, block=bytes(1 << 16)):
     """Send until the other side takes no more, and say how much that was."""
-    sent, block = 0, os.urandom(1 << 16)
+    sent = 0
     while select.select([], [wire.socket], [], 0.3)[1] and sent < 1 << 28:
-        sent += wire.socket.send(block)
+        sent += wire.socket.send(block[sent % len(block) :])
     return sent
 
 

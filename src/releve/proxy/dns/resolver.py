@@ -9,6 +9,7 @@ from releve.proxy.dns.upstreams import Upstreams
 from releve.proxy.dns.zone import DOMAIN, Records, is_ours
 
 _TTL = 5
+_ANY_CLASS = 255
 _PLAIN_UDP_BYTES = 512
 _EDNS_BYTES = 4096
 _ALIASES_FOLLOWED = 8
@@ -42,8 +43,9 @@ async def resolve(packet: bytes, records: Records, upstreams: Upstreams, room: i
         else:
             reply.header.rcode = RCODE.SERVFAIL
         return _pack(reply, [EDNS0(udp_len=_EDNS_BYTES)] if options else [], room)
-    except (DNSError, UnicodeError):  # a name that can be read, but not written
-        return None
+    except (DNSError, UnicodeError):  # a name that cannot be written, or a resolver's answer that cannot be read
+        reply.header.rcode = RCODE.SERVFAIL
+        return bytes(DNSRecord(reply.header).pack())
 
 
 def _name(query: DNSRecord) -> str:
@@ -67,7 +69,7 @@ async def _answer(reply: DNSRecord, name: str, records: Records, upstreams: Upst
     if not is_ours(name) and not records.exists(name):
         reply.add_answer(*await _outside_addresses(name, wanted, upstreams))  # a stub resolver follows no alias itself
         return
-    found = list(_records(owner, name, wanted, records)) if reply.q.qclass in (CLASS.IN, CLASS["*"]) else []
+    found = list(_records(owner, name, wanted, records)) if reply.q.qclass in (CLASS.IN, _ANY_CLASS) else []
     random.shuffle(found)  # clients take the first, and a headless Service's pods should share them
     reply.add_answer(*found)
     if not found:

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 
 from releve.proxy import limits
@@ -13,13 +13,30 @@ _QUERY_BYTES = 1232
 _TCP_ROOM = 65535
 
 
+class _Newest:
+    """At most so many tasks. The oldest makes way, as it is the least likely to be waited for."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._tasks: dict[asyncio.Task[None], None] = {}
+
+    def start(self, work: Coroutine[None, None, None]) -> None:
+        if len(self._tasks) >= self._most:
+            oldest = next(iter(self._tasks))
+            del self._tasks[oldest]
+            oldest.cancel()
+        task = asyncio.create_task(work)
+        self._tasks[task] = None
+        task.add_done_callback(lambda _: self._tasks.pop(task, None))
+
+
 class NameServer:
     def __init__(self, zone: Zone) -> None:
         self._zone = zone
         self._upstreams = Upstreams(())
         self._serving: tuple[socket.socket, asyncio.Server] | None = None
-        self._answering: dict[asyncio.Task[None], None] = {}  # oldest first
-        self._connections: dict[asyncio.StreamWriter, None] = {}
+        self._datagrams = _Newest(limits.DNS_FORWARDS)  # only a forwarded query stays long enough to count
+        self._conversations = _Newest(limits.DNS_CONNECTIONS)
 
     async def serve(self, udp: socket.socket, tcp: socket.socket, upstreams: Sequence[socket.socket]) -> None:
         """Replaces the sockets of an earlier call."""
@@ -32,18 +49,15 @@ class NameServer:
         self._upstreams = Upstreams(upstreams)
         udp.setblocking(False)
         loop.add_reader(udp.fileno(), self._receive, udp)
-        self._serving = (udp, await asyncio.start_server(self._converse, sock=tcp))
+        self._serving = (udp, await asyncio.start_server(self._accept, sock=tcp))
 
     def _receive(self, udp: socket.socket) -> None:
         with suppress(OSError):
             query, client = udp.recvfrom(_QUERY_BYTES)
-            if len(self._answering) >= limits.DNS_FORWARDS:  # only a forwarded query stays long enough to count
-                oldest = next(iter(self._answering))
-                del self._answering[oldest]
-                oldest.cancel()
-            task = asyncio.create_task(self._answer_datagram(udp, query, client))
-            self._answering[task] = None
-            task.add_done_callback(lambda _: self._answering.pop(task, None))
+            self._datagrams.start(self._answer_datagram(udp, query, client))
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._conversations.start(self._converse(reader, writer))
 
     async def _answer_datagram(self, udp: socket.socket, query: bytes, client: tuple[str, int]) -> None:
         if answer := await self._resolve(query, 0):
@@ -51,11 +65,6 @@ class NameServer:
                 udp.sendto(answer, client)
 
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._connections) >= limits.DNS_CONNECTIONS:
-            oldest = next(iter(self._connections))
-            del self._connections[oldest]
-            oldest.transport.abort()
-        self._connections[writer] = None
         try:
             while not writer.is_closing():
                 async with asyncio.timeout(limits.DNS_IDLE_SECONDS):
@@ -64,7 +73,6 @@ class NameServer:
         except (OSError, asyncio.IncompleteReadError):
             pass
         finally:
-            self._connections.pop(writer, None)
             writer.transport.abort()
 
     async def _answer_on_stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
