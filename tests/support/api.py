@@ -1,69 +1,53 @@
-"""An API server in memory on a virtual clock, and small objects to give it."""
+"""A running cluster's API and Services, with nothing but Python."""
 
-import functools
-from random import Random
+import json
+import ssl
+import urllib.request
 
-import pytest
+from releve.daemon.access import Access
+from releve.daemon.folder import StateFolder
 
-from releve.apiserver.requests import WriteOptions
-from releve.apiserver.server import ApiServer
-from releve.apiserver.store import Store
-from releve.model.errors import ApiError
-from releve.model.kinds import kind_of
-from releve.sim import loop
-
-
-def on_virtual_time(test):
-    @functools.wraps(test)
-    def run(*args, **kwargs):
-        return loop.run(test(*args, **kwargs))
-
-    return run
-
-
-async def serve(store=None, seed=0):
-    server = ApiServer(store or Store.in_memory(), loop.wall_clock, Random(seed))
-    await server.bootstrap()
-    return server
-
-
-async def create(server, obj, **options):
-    kind = kind_of(obj)
-    namespace = obj["metadata"].get("namespace", "default") if kind.namespaced else ""
-    return (await server.create(kind, namespace, obj, WriteOptions(**options))).object
+WEB = """
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec: {selector: {app: web}, ports: [{name: http, port: 80, targetPort: http}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: app
+          image: myapp:v1
+          ports: [{name: http, containerPort: 8080}]
+          readinessProbe: {httpGet: {path: /ready, port: http}, periodSeconds: 1}
+"""
 
 
-async def refusal(request):
-    with pytest.raises(ApiError) as raised:
-        await request
-    return raised.value
+def call(cluster, path, body=None, method=None, token=None):
+    folder = StateFolder(cluster.folder)
+    access = Access.of(folder)
+    headers = {"Authorization": f"Bearer {token or access.token}", "Content-Type": "application/json"}
+    request = urllib.request.Request(access.server + path, body and json.dumps(body).encode(), headers, method=method)
+    secure = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=folder.authority))
+    with urllib.request.build_opener(urllib.request.ProxyHandler({}), secure).open(request, timeout=60) as response:
+        return json.load(response)
 
 
-def manifest(api_version, kind, name, metadata=None, **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **fields}
+def names(cluster, path):
+    return {each["metadata"]["name"] for each in call(cluster, path)["items"]}
 
 
-def config_map(name="settings", metadata=None, **data):
-    return manifest("v1", "ConfigMap", name, metadata, data=data)
-
-
-def container(name="app", **fields):
-    return {"name": name, "image": "myapp:v1", **fields}
-
-
-def pod(name="app", metadata=None, main=None, **spec):
-    return manifest("v1", "Pod", name, metadata, spec={"containers": [container(**main or {})], **spec})
-
-
-def deployment(name="web", metadata=None, main=None, pod_spec=None, **spec):
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod(main=main, **pod_spec or {})["spec"]}
-    spec = {"replicas": 0, "selector": {"matchLabels": {"app": name}}, "template": template, **spec}
-    return manifest("apps/v1", "Deployment", name, metadata, spec=spec)
-
-
-def service(name="web", **spec):
-    return manifest("v1", "Service", name, spec={"selector": {"app": name}, "ports": [{"port": 80}], **spec})
-
-
-def env(**variables):
-    return [{"name": name, "value": str(value)} for name, value in variables.items()]
+def served(cluster):
+    """The answer of the only Service of a cluster of host processes, or None while it has no ready pod."""
+    for service in cluster.status()["services"]:
+        if service["ready_pods"]:
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(f"http://{service['address']}/", timeout=30) as response:
+                return json.load(response)
+    return None

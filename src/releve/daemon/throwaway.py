@@ -18,6 +18,9 @@ from releve.host import launch
 from releve.node.runtime import Address
 
 
+NOWHERE = ""
+
+
 class Throwaway:
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
@@ -43,7 +46,7 @@ def throwaway_cluster(settings: Settings, image_archives: Sequence[Path] = ()) -
         undo.callback(folder.root.rmdir)
         undo.callback(lifecycle.purge, folder)
         undo.callback(launch.stop_keeper, folder.host)  # nobody is served by now, so no pod needs a graceful stop
-        lifecycle.up(folder, asdict(settings), tether=os.getpid())
+        lifecycle.up(folder, asdict(settings) | {"publish_address": NOWHERE}, tether=os.getpid())
         for archive in image_archives:
             load_images(folder, archive)
         yield Throwaway(folder)

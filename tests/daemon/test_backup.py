@@ -1,0 +1,89 @@
+import base64
+import stat
+
+import pytest
+
+from tests.support.api import call, names
+from tests.support.cluster import Cluster, eventually, started
+
+CORE = "/api/v1/namespaces/default"
+WRITER = """
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {word: hello}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: diary}
+spec:
+  selector: {matchLabels: {app: diary}}
+  template:
+    metadata: {labels: {app: diary}}
+    spec:
+      terminationGracePeriodSeconds: 1
+      securityContext: {runAsUser: 1000}
+      volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
+      containers:
+        - name: app
+          image: busybox:1.35
+          command: [sh, -c, "echo start >>/data/diary; wc -l </data/diary; exec sleep 600"]
+          volumeMounts: [{name: data, mountPath: /data}]
+"""
+
+
+def starts_remembered(cluster):
+    return cluster.kubectl()("logs deployment/diary", check=False).stdout.strip()
+
+
+@pytest.fixture
+def saved(cluster, tmp_path):
+    """A backup of a running cluster that holds the ConfigMap `early`; `late` came after it."""
+    cluster.releve("up", "--runtime=processes", "--nodes=2")
+    call(cluster, f"{CORE}/configmaps", {"metadata": {"name": "early"}})
+    cluster.releve("backup", tmp_path / "backup")
+    call(cluster, f"{CORE}/configmaps", {"metadata": {"name": "late"}})
+    return tmp_path / "backup"
+
+
+@pytest.mark.usefixtures("k")
+def test_a_backup_carries_objects_volumes_and_settings_to_another_folder(cluster, registry, tmp_path):
+    with started(tmp_path / "first", "--registry-mirror", registry.url) as first:
+        first.kubectl()("apply -f -", stdin=WRITER)
+        eventually(lambda: starts_remembered(first) == "1")
+        first.releve("backup", tmp_path / "backup")
+    assert stat.S_IMODE((tmp_path / "backup").stat().st_mode) == 0o600
+
+    cluster.releve("restore", tmp_path / "backup")
+    cluster.releve("up")
+    eventually(lambda: starts_remembered(cluster) == "2")
+    assert base64.b64decode(call(cluster, f"{CORE}/secrets/login")["data"]["word"]) == b"hello"
+
+
+def test_restoring_over_a_running_cluster_takes_a_flag_and_leaves_it_running(cluster, saved):
+    refused = cluster.releve("restore", saved, check=False)
+    assert refused.returncode == 2 and "--replace" in refused.stderr
+    assert {"early", "late"} <= names(cluster, f"{CORE}/configmaps")
+
+    cluster.releve("restore", "--replace", saved)
+    assert {"early", "late"} & names(cluster, f"{CORE}/configmaps") == {"early"}
+
+
+def test_a_backup_that_is_not_whole_changes_nothing(cluster, saved):
+    whole, pids = saved.read_bytes(), cluster.status()["pids"]
+    for damaged in (b"", b"text", whole[:-5], whole[:200] + bytes(50) + whole[250:]):
+        saved.write_bytes(damaged)
+        refused = cluster.releve("restore", "--replace", saved, check=False)
+        assert refused.returncode == 2 and "is not a whole backup" in refused.stderr
+    assert cluster.status()["pids"] == pids
+    assert "late" in names(cluster, f"{CORE}/configmaps")
+
+
+def test_there_must_be_a_cluster_to_back_up(tmp_path):
+    refused = Cluster(tmp_path).releve("backup", tmp_path / "backup", check=False)
+    assert refused.returncode == 2 and "there is no cluster" in refused.stderr
