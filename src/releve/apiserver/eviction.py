@@ -1,7 +1,5 @@
 """Deleting a pod only if its disruption budget can spare it."""
 
-from typing import Any
-
 from releve.apiserver.binding import with_condition
 from releve.apiserver.registry import Registry
 from releve.apiserver.requests import DeleteOptions
@@ -52,7 +50,7 @@ def _budget_of(store: Store, pod: Json) -> Json | None:
     return budgets[0] if budgets else None
 
 
-def _goes_free(pod: Any, budget: Json) -> bool:
+def _goes_free(pod: Json, budget: Json) -> bool:
     """An unready pod serves nobody, so it costs nothing while the rest are enough."""
     enough = budget["status"].get("currentHealthy", 0) >= budget["status"].get("desiredHealthy", 0) > 0
     return not is_ready(pod) and (enough or budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow")

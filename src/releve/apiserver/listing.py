@@ -10,7 +10,7 @@ from releve.apiserver.requests import Query
 from releve.apiserver.store import Store
 from releve.model.errors import ApiError, bad_request
 from releve.model.kinds import Kind
-from releve.model.objects import Key
+from releve.model.objects import key_of
 from releve.model.types.meta import Json
 
 _EXPIRED = (
@@ -58,7 +58,7 @@ def _as_of(revision: int, store: Store, history: History, kind: Kind[Any], query
     then = {change.key: change.before for change in reversed(history.since(kind, revision))}
     if not then:
         return now
-    unchanged = [obj for obj in now if Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"]) not in then]
+    unchanged = [obj for obj in now if key_of(obj) not in then]
     return sorted(unchanged + [obj for obj in then.values() if obj and query.matches(obj)], key=_position)
 
 

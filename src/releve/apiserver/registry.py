@@ -11,7 +11,7 @@ from releve.apiserver.requests import DeleteOptions, WriteOptions, Written
 from releve.apiserver.store import Store
 from releve.model.errors import already_exists, conflict, not_found
 from releve.model.kinds import CLAIM, NAMESPACE, POD, SERVICE, Kind
-from releve.model.objects import Clock, Key, timestamp
+from releve.model.objects import Clock, Key, key_of, timestamp
 from releve.model.types.meta import Json
 
 # Given a kind, an object and what it replaces: raises if the object is invalid, and returns warnings.
@@ -61,8 +61,7 @@ class Registry:
         return Written(obj, True, warnings)
 
     def update(self, kind: Kind[Any], old: Json, obj: Json, options: WriteOptions) -> Written:
-        sent, stored = obj["metadata"], old["metadata"]
-        key = Key(stored.get("namespace", ""), stored["name"])
+        sent, stored, key = obj["metadata"], old["metadata"], key_of(old)
         if sent.get("uid", stored["uid"]) != stored["uid"]:
             why = f"Precondition failed: UID in precondition: {sent['uid']}, UID in object meta: {stored['uid']}"
             raise conflict(kind, key.name, why)
@@ -83,9 +82,7 @@ class Registry:
 
     def replace(self, kind: Kind[Any], old: Json, obj: Json, options: WriteOptions | DeleteOptions) -> None:
         """Store a change that the server itself decided on, which no rule applies to."""
-        metadata = old["metadata"]
-        key = Key(metadata.get("namespace", ""), metadata["name"])
-        self._write(kind, key, old, {**obj, "metadata": dict(obj["metadata"])}, options)
+        self._write(kind, key_of(old), old, {**obj, "metadata": dict(obj["metadata"])}, options)
 
     def delete(self, kind: Kind[Any], key: Key, options: DeleteOptions) -> tuple[Json, bool]:
         """The object as it was left, and whether it has gone."""
@@ -95,9 +92,10 @@ class Registry:
         marked = deletion.marked(kind, old, options, self._now())
         if kind is CLAIM:
             marked = claims.released_if_unused(self._store, marked)
-        if deletion.is_due(kind, marked) or marked != old:
+        has_gone = deletion.is_due(kind, marked)
+        if has_gone or marked != old:
             self._write(kind, key, old, marked, options)
-        return marked, deletion.is_due(kind, marked)
+        return old if has_gone and kind is not POD else marked, has_gone
 
     def _write(
         self, kind: Kind[Any], key: Key, old: Json | None, obj: Json, options: WriteOptions | DeleteOptions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
-from releve.model.errors import ApiError, bad_request
+from releve.model.errors import ApiError, FieldError, bad_request, invalid
 from releve.model.kinds import Kind
 from releve.model.selectors import FieldSelector, Selector
 from releve.model.types.meta import Fields, Json
@@ -47,7 +47,8 @@ class WriteOptions:
     def parse(cls, parameters: Parameters, subresource: str = "", user_agent: str = "") -> "WriteOptions":
         manager, validation = parameters.get("fieldManager", ""), parameters.get("fieldValidation") or "Warn"
         if len(manager) > LONGEST_MANAGER or not manager.isprintable():
-            raise invalid_option("UpdateOptions", "fieldManager", f"must be up to {LONGEST_MANAGER} printable bytes")
+            why = f"must be up to {LONGEST_MANAGER} printable characters"
+            raise invalid_option("UpdateOptions", FieldError.invalid("fieldManager", manager, why))
         _require_one_of("UpdateOptions", "fieldValidation", validation, ("Ignore", "Strict", "Warn"))
         dry_run = _is_dry_run("UpdateOptions", _listed(parameters, "dryRun"))
         return cls(subresource, dry_run, manager, user_agent, validation, flag(parameters, "force"))
@@ -111,8 +112,8 @@ class Query:
             _require_one_of("ListOptions", "resourceVersionMatch", match, ("Exact", "NotOlderThan"))
         initial_events = flag(parameters, "sendInitialEvents")
         if initial_events is not None and match != "NotOlderThan":
-            why = "Forbidden: sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
-            raise invalid_option("ListOptions", "resourceVersionMatch", why)
+            why = "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
+            raise invalid_option("ListOptions", FieldError.forbidden("resourceVersionMatch", why))
         return cls(
             namespace or None,
             Selector.parse(labels) if labels else None,
@@ -135,15 +136,13 @@ class Query:
         )
 
 
-def invalid_option(options: str, name: str, why: str) -> ApiError:
-    details = {"group": "meta.k8s.io", "kind": options, "causes": [{"message": why, "field": name}]}
-    return ApiError(422, "Invalid", f'{options}.meta.k8s.io "" is invalid: {name}: {why}', details)
+def invalid_option(options: str, error: FieldError) -> ApiError:
+    return invalid(Kind[Any]("meta.k8s.io/v1", options, ""), "", [error])
 
 
 def _require_one_of(options: str, name: str, value: object, supported: tuple[str, ...]) -> None:
     if value not in supported:
-        choices = ", ".join(f'"{each}"' for each in supported)
-        raise invalid_option(options, name, f'Unsupported value: "{value}": supported values: {choices}')
+        raise invalid_option(options, FieldError.not_supported(name, value, supported))
 
 
 def _is_dry_run(options: str, values: list[str]) -> bool:
@@ -158,8 +157,8 @@ def _propagation(body: Fields) -> str | None:
     if policy is None:
         return None if orphan is None else "Orphan" if orphan else "Background"
     if orphan is not None:
-        why = f'Invalid value: "{policy}": orphanDependents and deletionPropagation cannot be both set'
-        raise invalid_option("DeleteOptions", "propagationPolicy", why)
+        why = "orphanDependents and deletionPropagation cannot be both set"
+        raise invalid_option("DeleteOptions", FieldError.invalid("propagationPolicy", policy, why))
     _require_one_of("DeleteOptions", "propagationPolicy", policy, PROPAGATIONS)
     return policy
 

@@ -18,7 +18,7 @@ from releve.apiserver.watches import Watches
 from releve.apiserver.writes import Writes
 from releve.model.errors import FieldError, invalid, not_found
 from releve.model.kinds import NAMESPACE, Kind
-from releve.model.objects import Clock, Key
+from releve.model.objects import Clock, Key, key_of
 from releve.model.types.meta import Json
 from releve.reconcile.api import Api
 
@@ -85,7 +85,7 @@ class ApiServer:
         def delete_each() -> Json:
             items = [obj for obj in self._store.all_latest(kind, query.namespace) if query.matches(obj)]
             for obj in items:
-                self._registry.delete(kind, Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"]), options)
+                self._registry.delete(kind, key_of(obj), options)
             return listing.as_list(kind, {"resourceVersion": str(self._store.revision)}, items)
 
         return await self._store.transact(delete_each)

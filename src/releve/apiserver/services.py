@@ -26,14 +26,10 @@ def allocate(service: Json, old: Json | None, everyone: Sequence[Json], random: 
     if old:
         _carry_over(spec, old["spec"])
         _drop_what_the_type_lost(spec, old["spec"])
-    others = [each["spec"] for each in everyone if each is not old and not _same_name(each, service)]
+    others = [each["spec"] for each in everyone if each is not old]
     errors = _assign_address(spec, old, others, random) if _has_address(spec) else []
     if errors := errors or _assign_ports(spec, others, random):
         raise invalid(SERVICE, service["metadata"].get("name", ""), errors)
-
-
-def _same_name(one: Json, other: Json) -> bool:
-    return all(one["metadata"].get(name) == other["metadata"].get(name) for name in ("name", "namespace"))
 
 
 def _has_address(spec: Json) -> bool:

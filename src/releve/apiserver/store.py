@@ -88,7 +88,7 @@ class Store:
         if not staged:
             return durable
         newer = [each.after for key, each in staged.items() if each.after and namespace in (None, key.namespace)]
-        return [obj for obj in durable if key_of(obj) not in staged] + newer  # type: ignore[arg-type]
+        return [obj for obj in durable if key_of(obj) not in staged] + newer
 
     async def transact(self, decide: Callable[[], T]) -> T:
         """Run a function that reads `latest` and stages writes. Its result, or its refusal, waits for what it saw."""

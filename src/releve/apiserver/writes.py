@@ -56,7 +56,9 @@ class Writes:
         if patch_type is PatchType.APPLY:
             return self._apply(kind, key, patch, options)
         if options.force is not None:
-            raise invalid_option("PatchOptions", "force", "Forbidden: may not be specified for non-apply patch")
+            raise invalid_option(
+                "PatchOptions", FieldError.forbidden("force", "may not be specified for non-apply patch")
+            )
         old, body_kind = self.registry.existing(kind, key), _kind_of_body(kind, options)
         patched = _patched(body_kind, old if body_kind is kind else scale.view(old), patch_type, patch)
         obj, warnings = bodies.read_patched(body_kind, key, patched, options)
@@ -64,7 +66,7 @@ class Writes:
 
     def _apply(self, kind: Kind[Any], key: Key, patch: Any, options: WriteOptions) -> Written:
         if not options.field_manager:
-            raise invalid_option("PatchOptions", "fieldManager", "Required value: is required for apply patch")
+            raise invalid_option("PatchOptions", FieldError.required("fieldManager", "is required for apply patch"))
         if not (isinstance(patch, dict) and patch.get("apiVersion") and patch.get("kind")):
             raise bad_request("an applied configuration must be an object with an apiVersion and a kind")
         old = self.registry.existing(kind, key) if options.subresource else self._store.latest(kind, key)

@@ -67,7 +67,8 @@ async def apply_all(client: Client, objects: Sequence[Json]) -> list[Applied]:
 
 async def dry_run(client: Client, objects: Sequence[Json]) -> None:
     """Raise Refused with every object that the server would not take."""
-    refusals = [(obj, why) for obj in objects if (why := await _objection(client, obj, objects))]
+    refusals = [(obj, why) for obj in objects if (why := fault_in_metadata(obj))]
+    refusals = refusals or [(obj, why) for obj in objects if (why := await _objection(client, obj, objects))]
     if refusals:
         raise Refused(refusals)
 
@@ -85,7 +86,19 @@ async def apply(client: Client, obj: Json, unrecorded: Json | None = None) -> Ap
 
 
 def name_of(obj: Json) -> str:
-    return f"{obj['kind'].lower()}/{obj['metadata'].get('name', '')}"
+    name = obj["metadata"].get("name") if isinstance(obj.get("metadata"), dict) else None
+    return f"{obj['kind'].lower()}/{name}" if name else str(obj["kind"])
+
+
+def fault_in_metadata(obj: Json) -> str:
+    """What keeps an object from even being sent."""
+    metadata = obj.get("metadata")
+    if not (isinstance(metadata, dict) and metadata.get("name")):
+        return "it has no metadata.name"
+    for name, expected, called in (("name", str, "text"), ("namespace", str, "text"), ("annotations", dict, "a map")):
+        if not isinstance(metadata.get(name), expected | None):
+            return f"its metadata.{name} must be {called}"
+    return ""
 
 
 def content_of(obj: Json) -> Json:
@@ -134,10 +147,6 @@ def _supplies(other: Json, obj: Json, error: ApiError) -> bool:
 
 async def _apply(client: Client, obj: Json, query: dict[str, str], unrecorded: Json) -> Applied:
     kind, key = await client.locate(obj)
-    if not (key.name and isinstance(key.name, str)):
-        raise ApiError(422, "Invalid", "it needs a metadata.name")
-    if not isinstance(obj["metadata"].get("annotations") or {}, dict):
-        raise ApiError(422, "Invalid", "its metadata.annotations must be a map")
     wanted, live = _recorded(obj, key), await client.find(kind, key)
     if len(wanted["metadata"]["annotations"][LAST_APPLIED].encode()) > LARGEST_RECORD:
         del wanted["metadata"]["annotations"][LAST_APPLIED]
@@ -150,10 +159,10 @@ async def _apply(client: Client, obj: Json, query: dict[str, str], unrecorded: J
 
 
 async def _patch(client: Client, kind: Kind[Any], key: Key, wanted: Json, live: Json, query: dict[str, str]) -> Any:
-    last = content_of({"metadata": {}} | _last_applied(live))
+    last = _last_applied(live)
+    last = content_of({**last, "metadata": last.get("metadata", {})})
     if kind is SECRET:
         last, wanted = _with_texts_as_data(last), _with_texts_as_data(wanted)
-    last["metadata"] = _without(last["metadata"], ["name", "namespace"])
     message = message_of(kind) if kind_of(wanted) else None
     patch = three_way_patch(last, wanted, live, message)
     return await client.patch(kind, key, patch, STRATEGIC_PATCH if message else MERGE_PATCH, query) if patch else live
@@ -161,7 +170,9 @@ async def _patch(client: Client, kind: Kind[Any], key: Key, wanted: Json, live: 
 
 def _recorded(obj: Json, key: Key) -> Json:
     """The object as it is sent, carrying a record of itself that is byte for byte the one kubectl would write."""
-    metadata = _without(obj["metadata"], ["namespace"]) | ({"namespace": key.namespace} if key.namespace else {})
+    metadata = _without(obj["metadata"], ["namespace"])
+    if key.namespace:
+        metadata["namespace"] = key.namespace
     annotations = _without(metadata.get("annotations") or {}, [LAST_APPLIED])
     record = msgspec.json.encode({**obj, "metadata": {**metadata, "annotations": annotations}}, order="sorted")
     annotations[LAST_APPLIED] = record.decode().translate(_GO_ESCAPES) + "\n"

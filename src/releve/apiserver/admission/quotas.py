@@ -13,7 +13,7 @@ from releve.apiserver.store import Store
 from releve.model import pods, quantity
 from releve.model.errors import forbidden
 from releve.model.kinds import EVENT, KINDS, POD, QUOTA, Kind
-from releve.model.objects import Key
+from releve.model.objects import Key, key_of
 from releve.model.types.meta import Json
 
 # A quota on one of these needs every container to state it.
@@ -60,7 +60,7 @@ def charged(store: Store, kind: Kind[Any], key: Key, old: Json | None, new: Json
 
 def record(store: Store, quotas: list[Json]) -> None:
     for quota in quotas:
-        store.stage(QUOTA, Key(quota["metadata"]["namespace"], quota["metadata"]["name"]), quota)
+        store.stage(QUOTA, key_of(quota), quota)
 
 
 def _require_stated_resources(quota: Json, pod: Json) -> None:

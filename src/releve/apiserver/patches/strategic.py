@@ -38,8 +38,8 @@ def strategic_patch(original: Json, patch: Json, message: Message | None) -> Jso
         if isinstance(merged.get(name), list):
             identify = partial(_identity, fields.get(name, _UNDECLARED).merge_key)
             _require_agreement(name, patch.get(name) or [], order, identify)
-            before = original.get(name)
-            merged[name] = _ordered(merged[name], order, before if isinstance(before, list) else [], identify)
+            before = _former_order(original.get(name), patch.get(name) or [], identify)
+            merged[name] = _ordered(merged[name], order, before, identify)
     return merged
 
 
@@ -81,6 +81,15 @@ def _ordered(items: list[Any], wanted: list[Any], before: list[Any], identify: I
             ordered.append(others.popleft())
         ordered.append(item)
     return [*ordered, *others]
+
+
+def _former_order(original: Any, patch: list[Any], identify: Identify) -> list[Any]:
+    """As Kubernetes has it: each deletion frees a place at the end, and a new item counts as having been there."""
+    if not isinstance(original, list):
+        return []
+    deleted, present = {identify(item) for item in patch if _is_deletion(item)}, set(map(identify, original))
+    added = [item for item in patch if not _has_directive(item) and identify(item) not in present]
+    return [*(item for item in original if identify(item) not in deleted), *added][: len(original)]
 
 
 def _places(items: list[Any], identify: Identify) -> dict[Hashable, int]:

@@ -1,0 +1,78 @@
+"""`releve deploy`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from releve.cli.cluster_options import Duration
+from releve.cli.output import output_option, plain, print_json
+
+if TYPE_CHECKING:
+    from releve.client.kubeconfig import Target
+    from releve.model.manifests import Manifest
+    from releve.tools.deploy.run import Result, Settings
+
+_VERDICTS = {"deployed": "Deployed", "unchanged": "Unchanged", "rolled-back": "Rolled back", "failed": "Failed"}
+
+
+@click.command()
+@click.option("-f", "--filename", "paths", multiple=True, required=True, metavar="PATH", help="A file, a folder or -.")
+@click.option("--kubeconfig", metavar="FILE", help="Default: $KUBECONFIG, else ~/.kube/config.")
+@click.option("--context", metavar="NAME", help="Default: the kubeconfig's current context.")
+@click.option("-n", "--namespace", metavar="NAME", help="For objects that name none. Default: the context's.")
+@click.option("--timeout", type=Duration(), default="10m", show_default=True, help="How long the rollouts may take.")
+@click.option("--no-rollback", is_flag=True, help="Leave a failed release in place.")
+@output_option()
+def deploy(
+    paths: tuple[str, ...],
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None,
+    timeout: float,
+    no_rollback: bool,
+    output: str,
+) -> None:
+    """Apply manifests to any cluster, watch them roll out, and roll back if they fail.
+
+    Nothing is written unless the cluster accepts every object in a dry run. A changed ConfigMap or Secret rolls the
+    Deployments that use it. A missing image, a crash loop, a configuration error or a refused pod stops the deploy
+    within seconds; the previous Deployments, Services, ConfigMaps and Secrets are then restored.
+
+    Exit status: 0 deployed or unchanged, 1 failed or rolled back, 2 bad input.
+    """
+    import asyncio
+
+    from releve.client.kubeconfig import load_target
+    from releve.tools.deploy.release import read_release
+    from releve.tools.deploy.run import Settings
+
+    def say(line: str) -> None:
+        click.echo(plain(line), err=output == "json")
+
+    if not timeout:
+        raise click.BadParameter("it must be more than 0", param_hint="--timeout")
+    target = load_target(kubeconfig, context, namespace)
+    manifests = read_release(paths, namespace, target.namespace)
+    try:
+        result = asyncio.run(_run(target, manifests, Settings(timeout, rollback=not no_rollback), say))
+    except KeyboardInterrupt:
+        say("Interrupted: what was applied stays, and its rollout goes on.")
+        raise
+    if output == "json":
+        print_json(asdict(result))
+    else:
+        say(f"{_VERDICTS[result.outcome]}: {result.reason}")
+    sys.exit(0 if result.outcome in ("deployed", "unchanged") else 1)
+
+
+async def _run(
+    target: "Target", manifests: Sequence["Manifest"], settings: "Settings", say: Callable[[str], None]
+) -> "Result":
+    from releve.client.api import Client
+    from releve.tools.deploy.run import Deploy
+
+    async with Client(target) as client:
+        return await Deploy(client, manifests, settings, say).run()

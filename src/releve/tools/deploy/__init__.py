@@ -1,0 +1,1 @@
+"""Apply, watch, fail early with the reason, roll back."""

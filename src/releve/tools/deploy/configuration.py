@@ -1,0 +1,46 @@
+"""A changed ConfigMap or Secret rolls the Deployments that use it, by an annotation on their template."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from releve.client.api import Client
+from releve.model.decoding import decode
+from releve.model.errors import ApiError
+from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from releve.model.objects import key_of
+from releve.model.pods import config_references
+from releve.model.types.meta import Fields, Json
+from releve.tools.apply import Applied, Refused, explained
+
+RESTARTED_FOR = "releve.dev/restarted-for"
+
+
+def restart_patch(deployment: Fields, namespace: str, applied: Sequence[Applied]) -> Json | None:
+    """The annotation holds versions and not a digest of the data, against which a Secret could be guessed."""
+    changed = [each for each in applied if _is_new_configuration(each) and uses(deployment, namespace, each)]
+    versions = ", ".join(f"{each.name}@{each.after['metadata']['resourceVersion']}" for each in changed)
+    return {"spec": {"template": {"metadata": {"annotations": {RESTARTED_FOR: versions}}}}} if changed else None
+
+
+async def roll_other_users(client: Client, applied: Sequence[Applied]) -> AsyncIterator[Applied]:
+    """Roll the Deployments that are not among the manifests."""
+    done = {each.key for each in applied if each.kind is DEPLOYMENT}
+    for namespace in dict.fromkeys(each.key.namespace for each in applied if _is_new_configuration(each)):
+        for deployment in await client.list(DEPLOYMENT, namespace):
+            key, before = key_of(deployment), dict(deployment)
+            if key not in done and (patch := restart_patch(deployment, namespace, applied)):
+                try:
+                    after = await client.patch(DEPLOYMENT, key, patch)
+                except ApiError as error:
+                    raise Refused([(before, explained(error))]) from error
+                yield Applied(DEPLOYMENT, key, before, dict(after))
+
+
+def uses(deployment: Fields, namespace: str, configuration: Applied) -> bool:
+    pod_spec = decode(DEPLOYMENT, deployment).object["spec"]["template"]["spec"]
+    used = {(reference.kind, reference.name) for reference in config_references(pod_spec)}
+    return namespace == configuration.key.namespace and (configuration.kind.name, configuration.key.name) in used
+
+
+def _is_new_configuration(applied: Applied) -> bool:
+    before, is_configuration = applied.before or {}, applied.kind in (CONFIG_MAP, SECRET)
+    return is_configuration and any(before.get(part) != applied.after.get(part) for part in ("data", "binaryData"))

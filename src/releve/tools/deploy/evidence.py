@@ -1,0 +1,81 @@
+"""The events and last log lines that explain a failed rollout, taken before a rollback removes its pods."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from releve.client.api import Client
+from releve.failure import Failure
+from releve.model.errors import ApiError
+from releve.model.kinds import EVENT, SECRET
+from releve.model.objects import key_of
+from releve.model.types.meta import Json
+from releve.tools.apply import Applied, name_of
+
+EVENTS_SHOWN = 8
+LINES_SHOWN = 15
+LONGEST_LINE = 500
+SHORTEST_HIDDEN = 4  # hiding every "1" or "on" would only garble the log
+
+
+@dataclass(frozen=True)
+class Evidence:
+    events: list[str] = field(default_factory=list)
+    logs: dict[str, list[str]] = field(default_factory=dict)  # by pod/container
+
+    def lines(self) -> Iterator[str]:
+        sections = {"Events": self.events, **{f"Last log lines of {name}": log for name, log in self.logs.items()}}
+        for heading, lines in sections.items():
+            if lines:
+                yield from (f"{heading}:", *(f"  {line}" for line in lines))
+
+
+async def gather(client: Client, witnesses: Sequence[Json], applied: Sequence[Applied]) -> Evidence:
+    """Whatever can be read: a lack of evidence must not hold up the rollback."""
+    evidence, secrets = Evidence(), _secret_values(applied)
+    for obj in witnesses:
+        with suppress(ApiError, Failure):
+            evidence.events.extend(_hidden(line, secrets) for line in await _events(client, obj))
+        status = obj.get("status", {})
+        for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+            if not container.get("ready") and (log := await _log(client, obj, container)):
+                name = f"{obj['metadata']['name']}/{container['name']}"
+                evidence.logs[name] = [_hidden(line, secrets) for line in log.splitlines()]
+    return evidence
+
+
+async def _events(client: Client, obj: Json) -> list[str]:
+    namespace, uid = obj["metadata"]["namespace"], obj["metadata"]["uid"]
+    events = await client.list(EVENT, namespace, fields=f"involvedObject.uid={uid}")
+    latest = sorted(events, key=lambda event: event.get("lastTimestamp") or event["metadata"]["creationTimestamp"])
+    return [
+        f"{event.get('type')} {event.get('reason')} {name_of(obj)}: {event.get('message', '').strip()}"
+        for event in latest[-EVENTS_SHOWN:]
+    ]
+
+
+async def _log(client: Client, pod: Json, container: Json) -> str:
+    """Of the container or, if it has said nothing since it restarted, of the one before."""
+    for previous in ("false", "true"):
+        with suppress(ApiError, Failure):
+            query = {"tailLines": str(LINES_SHOWN), "previous": previous, "limitBytes": "1000000"}
+            if log := await client.logs(key_of(pod), container["name"], query):
+                return log
+    return ""
+
+
+def _secret_values(applied: Sequence[Applied]) -> list[str]:
+    """Longest first, and line by line, as a log would show them."""
+    secrets = [obj for each in applied if each.kind is SECRET for obj in (each.before, each.after) if obj]
+    texts = (
+        base64.b64decode(value).decode(errors="replace") for obj in secrets for value in obj.get("data", {}).values()
+    )
+    lines = {line.strip() for text in texts for line in text.splitlines()}
+    return sorted((line for line in lines if len(line) >= SHORTEST_HIDDEN), key=len, reverse=True)
+
+
+def _hidden(line: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        line = line.replace(secret, "[secret]")
+    return line[:LONGEST_LINE]

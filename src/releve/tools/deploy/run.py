@@ -1,0 +1,108 @@
+"""One deploy, from the dry run to its outcome."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from releve.client.api import Client
+from releve.failure import Failure
+from releve.model.errors import ApiError
+from releve.model.kinds import DEPLOYMENT
+from releve.model.manifests import Manifest, in_dependency_order
+from releve.tools.apply import Applied, Refused, apply, dry_run, name_of
+from releve.tools.deploy.configuration import restart_patch, roll_other_users
+from releve.tools.deploy.evidence import Evidence, gather
+from releve.tools.deploy.rollback import restore
+from releve.tools.deploy.rollouts import Stalled, Superseded, follow
+
+Outcome = Literal["deployed", "unchanged", "rolled-back", "failed"]
+
+# Pods that crashed on the bad configuration are still backing off when the good one returns.
+RECOVERY_SECONDS = 45
+LEAST_ROLLBACK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Settings:
+    timeout: float
+    rollback: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    reason: str
+    applied: list[str] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+    logs: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Deploy:
+    def __init__(
+        self, client: Client, manifests: Sequence[Manifest], settings: Settings, say: Callable[[str], None]
+    ) -> None:
+        self._client, self._manifests, self._settings, self._say = client, manifests, settings, say
+        self._objects = in_dependency_order(manifest.object for manifest in manifests)
+        self._applied: list[Applied] = []
+        self._restored: list[Applied] = []
+        self._evidence = Evidence()
+
+    async def run(self) -> Result:
+        target = self._client.target
+        self._say(f"Deploying to {target.server} (context {target.context}, namespace {target.namespace})")
+        try:
+            await dry_run(self._client, self._objects)
+        except Refused as refused:
+            return self._result("failed", f"{self._located(refused)}\nNothing was changed.")
+        for warning in self._client.warnings:
+            self._say(f"Warning: {warning}")
+        try:
+            await self._apply()
+            await follow(self._client, self._applied, self._settings.timeout, self._say)
+        except Refused as refused:
+            return await self._fail(self._located(refused))
+        except Stalled as stalled:
+            self._evidence = await gather(self._client, stalled.witnesses, self._applied)
+            return await self._fail(str(stalled))
+        except (Superseded, ApiError, Failure) as error:  # the release itself may be sound
+            return self._result("failed", f"cannot see the deploy through: {error}\nNothing was rolled back.")
+        if changed := [str(each) for each in self._applied if each.verb != "unchanged"]:
+            return self._result("deployed", ", ".join(changed))
+        return self._result("unchanged", "the cluster already matches the manifests")
+
+    async def _apply(self) -> None:
+        for obj in self._objects:
+            kind = await self._client.kind_for(obj)
+            namespace = obj["metadata"].get("namespace") or self._client.target.namespace
+            restart = restart_patch(obj, namespace, self._applied) if kind is DEPLOYMENT else None
+            self._note(await apply(self._client, obj, restart))
+        async for rolled in roll_other_users(self._client, list(self._applied)):
+            self._note(rolled)
+
+    def _note(self, applied: Applied) -> None:
+        self._applied.append(applied)
+        self._say(str(applied))
+
+    async def _fail(self, why: str) -> Result:
+        self._say("\n".join([f"Stopped: {why}", *self._evidence.lines()]))
+        if not self._settings.rollback:
+            return self._result("failed", why)
+        try:
+            async for restored in restore(self._client, self._applied, self._say):
+                self._restored.append(restored)
+            timeout = max(self._settings.timeout, LEAST_ROLLBACK_SECONDS)
+            await follow(self._client, self._restored, timeout, self._say, RECOVERY_SECONDS)
+        except (Stalled, Superseded, ApiError, Failure) as error:
+            return self._result("failed", f"{why}\nThe rollback failed too: {error}")
+        if not self._restored:
+            return self._result("failed", f"{why}\nThere was no earlier version to restore.")
+        return self._result("rolled-back", why)
+
+    def _located(self, refused: Refused) -> str:
+        places = {id(manifest.object): f"{manifest.file}:{manifest.line}: " for manifest in self._manifests}
+        return "\n".join(f"{places.get(id(obj), '')}{name_of(obj)} is refused: {why}" for obj, why in refused.refusals)
+
+    def _result(self, outcome: Outcome, reason: str) -> Result:
+        applied, restored = [str(each) for each in self._applied], [each.name for each in self._restored]
+        return Result(outcome, reason, applied, restored, self._evidence.events, self._evidence.logs)

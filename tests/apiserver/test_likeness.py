@@ -1,0 +1,51 @@
+import gzip
+import json
+
+import pytest
+
+from releve.apiserver.requests import DeleteOptions, WriteOptions
+from releve.model.errors import ApiError
+from releve.model.kinds import kind_of
+from releve.model.objects import Key
+from tests.apiserver.exchanges import NAMESPACE, RECORDING, comparable
+from tests.apiserver.scenarios import OWN, SCENARIOS
+from tests.support.apiserver import create, on_virtual_time, serve
+
+RECORDED = json.loads(gzip.decompress(RECORDING.read_bytes()))
+
+
+async def send(server, request):
+    kind = kind_of(request.subject)
+    key = Key(NAMESPACE if kind.namespaced else "", request.subject["metadata"]["name"])
+    if request.method == "GET":
+        return server.get(kind, key, request.subresource), []
+    if request.method == "DELETE":
+        return await server.delete(kind, key, DeleteOptions.parse({}, request.body)), []
+    options = WriteOptions.parse(request.parameters, request.subresource)
+    if request.method == "POST":
+        written = await server.create(kind, key.namespace, request.body, options)
+    elif request.method == "PUT":
+        written = await server.update(kind, key, request.body, options)
+    else:
+        written = await server.patch(kind, key, request.patch_type, request.body, options)
+    return written.object, written.warnings
+
+
+async def answers_to(requests):
+    server = await serve()
+    await create(server, OWN, field_manager="releve")
+    answers = []
+    for request in requests:
+        try:
+            answer, warnings = await send(server, request)
+        except ApiError as error:
+            answer, warnings = error.status(), []
+        answers.append(comparable(request, answer, warnings, NAMESPACE))
+    return json.loads(json.dumps(answers))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+@on_virtual_time
+async def test_requests_get_the_answers_that_kubernetes_gave(name):
+    for request, ours, theirs in zip(SCENARIOS[name], await answers_to(SCENARIOS[name]), RECORDED[name], strict=True):
+        assert ours == theirs, request

@@ -1,0 +1,113 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SERVICE
+from releve.model.pods import is_ready
+from tests.support.apiserver import config_map, manifest, service
+from tests.support.cluster import eventually
+from tests.support.releases import FROM_SETTINGS, app, main_of
+
+NEVER_READY = {"READY_AFTER": "never"}
+SOON = ("--timeout", "2s")
+
+
+def serving(site):
+    return [pod for pod in site.list(POD) if is_ready(pod) and "deletionTimestamp" not in pod["metadata"]]
+
+
+@pytest.fixture
+def site_with_images(site, request):
+    if "DEPLOY_TESTS_KUBECONFIG" in os.environ:
+        yield site
+        return
+    with request.getfixturevalue("container_cluster").scratch_namespace() as kubectl:
+        site.kubeconfig, site.namespace = str(kubectl.cluster.kubeconfig), kubectl.namespace
+        yield site
+
+
+def test_a_missing_image_is_reported_and_rolled_back(site_with_images):
+    site = site_with_images
+    site.deploy(app())
+    [before] = serving(site)
+    result = site.deploy(app(image="myapp:absent"))
+
+    assert result["outcome"] == "rolled-back" and "ErrImagePull" in result["reason"]
+    assert any("myapp:absent" in event for event in result["events"])
+    assert main_of(site.get(DEPLOYMENT, "web"))["image"] == "myapp:v1"
+    assert [pod["metadata"]["uid"] for pod in serving(site)] == [before["metadata"]["uid"]]
+    assert site.deploy(app())["outcome"] == "unchanged"
+
+
+def test_a_crash_loop_restores_the_template_and_the_configuration_and_waits_until_they_serve(site):
+    def release(mode, word, **ports):
+        script = 'echo "starting in $MODE mode with $word"; test $MODE = good && exec sleep 600'
+        sources = [*FROM_SETTINGS, {"secretRef": {"name": "login"}}]
+        main = {"command": ["sh", "-c", script], "envFrom": sources, "readinessProbe": None}
+        secret = manifest("v1", "Secret", "login", stringData={"word": word})
+        return app(main=main, strategy={"type": "Recreate"}), config_map(MODE=mode), secret, service(**ports)
+
+    site.deploy(*release("good", "first"))
+    template = site.get(DEPLOYMENT, "web")["spec"]["template"]
+    result = site.deploy(*release("bad", "hunter22", ports=[{"port": 81}]))
+
+    assert result["outcome"] == "rolled-back" and "CrashLoopBackOff" in result["reason"]
+    assert list(result["logs"].values()) == [["starting in bad mode with [secret]"]]
+    assert site.get(DEPLOYMENT, "web")["spec"]["template"] == template
+    assert site.get(CONFIG_MAP, "settings")["data"] == {"MODE": "good"}
+    assert site.get(SECRET, "login")["data"] == {"word": "Zmlyc3Q="}
+    assert site.get(SERVICE, "web")["spec"]["ports"][0]["port"] == 80
+    assert len(serving(site)) == 1
+
+
+def test_a_refused_pod_is_reported_and_rolled_back(site):
+    site.deploy(app())
+    result = site.deploy(app(pod_spec={"serviceAccountName": "absent"}, replicas=2))
+    assert result["outcome"] == "rolled-back" and 'serviceaccount "absent" not found' in result["reason"]
+    assert site.get(DEPLOYMENT, "web")["spec"]["replicas"] == 1
+
+
+def test_a_first_release_that_fails_has_nothing_to_return_to(site):
+    result = site.deploy(app(main={"envFrom": FROM_SETTINGS}))
+    assert result["outcome"] == "failed"
+    assert 'configmap "settings" not found' in result["reason"] and "no earlier version" in result["reason"]
+
+
+def test_an_error_that_passes_does_not_fail_the_deploy(site):
+    def mend():
+        eventually(lambda: "CreateContainerConfigError" in str(site.list(POD)))
+        site.ask(lambda client: client.create(config_map()))
+
+    with ThreadPoolExecutor() as pool:
+        mending = pool.submit(mend)
+        assert site.deploy(app(main={"envFrom": FROM_SETTINGS}))["outcome"] == "deployed"
+        mending.result()
+
+
+def test_a_release_that_never_becomes_ready_times_out(site):
+    site.deploy(app(main={"envFrom": [{"configMapRef": {"name": "settings", "optional": True}}]}))
+    result = site.deploy(app(main={"envFrom": FROM_SETTINGS}), config_map(**NEVER_READY), flags=SOON)
+    assert result["outcome"] == "rolled-back" and "timed out after 2s" in result["reason"]
+    assert site.get(CONFIG_MAP, "settings") is None
+
+
+def test_no_rollback_leaves_the_failed_release_and_the_next_one_replaces_it(site):
+    site.deploy(app())
+    result = site.deploy(app(variables=NEVER_READY, progressDeadlineSeconds=2), flags=["--no-rollback"])
+    assert result["outcome"] == "failed" and "ProgressDeadlineExceeded" in result["reason"]
+    assert "env" in main_of(site.get(DEPLOYMENT, "web"))
+    assert site.deploy(app())["outcome"] == "deployed"
+
+
+def test_someone_elses_newer_release_is_not_rolled_back(site):
+    def overtake():
+        eventually(lambda: "env" in main_of(site.get(DEPLOYMENT, "web")))
+        site.patch(DEPLOYMENT, "web", {"spec": app(image="myapp:v2")["spec"]})
+
+    site.deploy(app())
+    with ThreadPoolExecutor() as pool:
+        pool.submit(overtake)
+        result = site.deploy(app(variables=NEVER_READY))
+    assert result["outcome"] == "failed" and "someone else has changed deployment/web" in result["reason"]
+    assert main_of(site.get(DEPLOYMENT, "web"))["image"] == "myapp:v2"
