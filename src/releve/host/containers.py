@@ -1,14 +1,24 @@
 """The containers runtime: OCI images under runc."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from releve.channel import Message
-from releve.host.images.store import ImageStore
 from releve.host.link import KeeperLink
 from releve.host.oci import Facts, container_plan
 from releve.host.runtimes import KeptRuntime, Place
 from releve.node.runtime import ContainerSpec, Image, Machine
+
+
+class Images(Protocol):
+    def find(self, name: str) -> Image | None: ...
+
+    async def pull(self, name: str, docker_configs: Sequence[bytes]) -> Image: ...
+
+    async def layers(self, image_id: str) -> Sequence[Path]: ...
+
+    async def collect(self, image_ids_in_use: Collection[str]) -> None: ...
 
 
 def lacks(facts: Facts) -> Mapping[str, str]:
@@ -25,7 +35,7 @@ def lacks(facts: Facts) -> Mapping[str, str]:
 class ContainerRuntime(KeptRuntime):
     scheme = "runc"
 
-    def __init__(self, link: KeeperLink, folder: Path, machine: Machine, facts: Facts, images: ImageStore) -> None:
+    def __init__(self, link: KeeperLink, folder: Path, machine: Machine, facts: Facts, images: Images) -> None:
         super().__init__(link, folder, machine)
         self._facts = facts
         self._images = images

@@ -19,9 +19,10 @@ from releve.host.delegation import in_delegated_scope
 from releve.host.keeper import protocol
 from releve.host.keeper.isolation import become_root, remove_tree
 from releve.host.keeper.ledger import CONTROL, KEEPER, SUPERVISOR, Ledger, sweep
+from releve.host.keeper.protocol import Order
 from releve.host.settings import HostSettings
 
-WITHOUT_CONTAINERS = "or run pods as host processes with `--runtime processes`"
+_WITHOUT_CONTAINERS = "or run pods as host processes with `--runtime processes`"
 _PATIENCE = 30
 # Without site-packages, as the keeper needs none and they cost memory.
 _KEEPER = f"import sys; sys.path.append({str(Path(releve.__file__).parents[1])!r}); import releve.host.keeper.__main__"
@@ -35,23 +36,15 @@ class KeeperStatus(NamedTuple):
 
 def start_keeper(settings: HostSettings, control_descriptors: Sequence[int], log: Path) -> None:
     """Clear what a dead keeper left, start a new one, and return once it serves. The caller holds a lock."""
-    command = [sys.executable, "-I", "-S", "-c", _KEEPER]
-    runc = ""
-    if settings.runtime == "containers":
-        runc = find_runc()
-        command = command if settings.cgroup_parent else in_delegated_scope(command)
-    plain_settings = settings._replace(commands={})._asdict() | {
-        "folder": str(settings.folder.absolute()),
-        "discard": settings.discard and str(settings.discard),
-    }
-    order = {"settings": plain_settings, "runc": runc, "descriptors": list(control_descriptors), "log": str(log)}
+    isolated = settings.runtime == "containers"
+    order = Order(_find_runc() if isolated else "", shutil.which("pasta") or "", control_descriptors, str(log))
     if keeper_status(settings.folder):
         raise Failure(f"a cluster is already running in {settings.folder}: run `releve down` first")
     try:
         settings.folder.mkdir(parents=True, exist_ok=True)
         settings.folder.chmod(0o700)
         stop_keeper(settings.folder)
-        problem = _launch(command, order, log)
+        problem = _launch(settings, order)
     except OSError as error:
         raise Failure(f"cannot start the cluster: {protocol.describe(error)}") from None
     except BaseException:
@@ -59,31 +52,35 @@ def start_keeper(settings: HostSettings, control_descriptors: Sequence[int], log
         raise
     if problem:
         stop_keeper(settings.folder)
-        if settings.runtime == "containers":
-            raise Failure(f"cannot run containers ({problem}): do what `releve doctor` says, {WITHOUT_CONTAINERS}")
+        if isolated:
+            remedies = f"do what `releve doctor` says, {_WITHOUT_CONTAINERS}"
+            raise Failure(f"cannot run containers ({problem}): {remedies}") from OSError(problem)
         raise Failure(f"cannot start the cluster: {problem}")
 
 
-def find_runc() -> str:
+def _find_runc() -> str:
     if sys.platform != "linux":
-        raise Failure(f"containers need Linux: use a Linux virtual machine, {WITHOUT_CONTAINERS}")
+        raise Failure(f"containers need Linux: use a Linux virtual machine, {_WITHOUT_CONTAINERS}")
     if not (runc := shutil.which("runc")):
-        raise Failure(f"runc is not on PATH: install it (`sudo apt install runc`), {WITHOUT_CONTAINERS}")
+        raise Failure(f"runc is not on PATH: install it (`sudo apt install runc`), {_WITHOUT_CONTAINERS}")
     return str(Path(runc).absolute())
 
 
-def _launch(command: Sequence[str], order: Message, log: Path) -> str | None:
+def _launch(settings: HostSettings, order: Order) -> str | None:
+    """Returns why the keeper could not start."""
+    command = [sys.executable, "-I", "-S", "-c", _KEEPER]
+    if settings.runtime == "containers" and not settings.cgroup_parent:
+        command = in_delegated_scope(command)
+    paths = {"folder": str(settings.folder.absolute()), "discard": settings.discard and str(settings.discard)}
     ours, theirs = socket.socketpair()
     with closing(Channel(ours)) as channel:
-        with theirs, log.open("ab") as output:
-            first = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=output, stderr=output, pass_fds=order["descriptors"]
-            )
+        with theirs, Path(order.log).open("ab") as log:
+            first = subprocess.Popen(command, stdin=theirs.fileno(), stdout=log, stderr=log, pass_fds=order.descriptors)
         try:
-            channel.send(order)
+            channel.send({"settings": settings._asdict() | paths | {"commands": {}}, "order": order})
             return channel.next_message()[0].get("error")
         except (EOFError, ConnectionError):
-            return f"the keeper stopped, as {log} tells"
+            return f"the keeper stopped, as {order.log} tells"
         finally:
             first.wait()
 

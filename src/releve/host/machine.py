@@ -12,7 +12,6 @@ from functools import partial
 from releve.failure import Failure
 from releve.host import containers, processes
 from releve.host.images.layers import RunInside
-from releve.host.images.store import ImageStore
 from releve.host.keeper import protocol
 from releve.host.link import KeeperLink
 from releve.host.oci import Facts
@@ -26,11 +25,13 @@ from releve.node.streams import Streams
 
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
-MakeImages = Callable[[RunInside], ImageStore]
+MakeImages = Callable[[RunInside], containers.Images]
 
 
 class Host:
-    def __init__(self, link: KeeperLink, runtime: KeptRuntime, router: Router, images: ImageStore | None) -> None:
+    def __init__(
+        self, link: KeeperLink, runtime: KeptRuntime, router: Router, images: containers.Images | None
+    ) -> None:
         self.runtime: Runtime = runtime
         self.streams: Streams = runtime
         self.router = router
@@ -116,7 +117,7 @@ def _describe(settings: HostSettings, runtime: str, nameserver: str, lacks: Mapp
         os_image=os_image,
         cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
         memory=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        address="127.0.0.1" if settings.publish_address in ("0.0.0.0", "::") else settings.publish_address,
+        address="127.0.0.1" if settings.publish_address in ("", "0.0.0.0", "::") else settings.publish_address,
         nameserver=nameserver,
         lacks=lacks,
         storage=shutil.disk_usage(settings.folder).total,

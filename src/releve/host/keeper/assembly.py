@@ -2,36 +2,36 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 
 from releve.channel import Message
+from releve.host.keeper import way_out
 from releve.host.keeper.cgroups import Cgroup
 from releve.host.keeper.children import Children, in_background
 from releve.host.keeper.containers import Containers
 from releve.host.keeper.isolation import enter_namespaces
 from releve.host.keeper.janitor import Janitor
 from releve.host.keeper.ledger import KEEPER, Ledger
+from releve.host.keeper.network import NAMESERVER
 from releve.host.keeper.pods import Pods
 from releve.host.keeper.processes import Processes
-from releve.host.keeper.protocol import Handover
+from releve.host.keeper.protocol import Handover, Order, describe
 from releve.host.keeper.proxy_link import ProxyLink
 from releve.host.keeper.routes import Routes, host_resolvers
 from releve.host.keeper.sandbox import Driver
-from releve.host.keeper.server import Server
+from releve.host.keeper.server import Operations, Server
 from releve.host.settings import HostSettings
 
 _SOCKET_BATCH = 32
 
 
-def start(settings: HostSettings, listener: socket.socket, runc: str, cgroup: Cgroup | None) -> None:
-    """Returns, in the keeper's final process, once its threads are serving."""
-    resolvers = []
-    if settings.runtime == "containers":
-        resolvers = host_resolvers()
-        enter_namespaces()
-        if pid := os.fork():
-            Ledger(settings.folder).record(KEEPER, pid)
-            os._exit(0)
+def start(settings: HostSettings, order: Order, listener: socket.socket, cgroup: Cgroup | None) -> Message:
+    """Returns what the supervisor must know, in the keeper's final process, once its threads are serving."""
+    isolated = settings.runtime == "containers"
+    resolvers = host_resolvers() if isolated else []
+    if isolated:
+        _move_into_namespaces(Ledger(settings.folder))
     else:
         Ledger(settings.folder).record(KEEPER, os.getpid())
     os.setsid()
@@ -43,28 +43,45 @@ def start(settings: HostSettings, listener: socket.socket, runc: str, cgroup: Cg
     proxy = ProxyLink(settings.proxy, children)
     routes = Routes(settings, proxy)
     driver: Driver
-    if settings.runtime == "containers":
-        driver = Containers(settings.folder, runc, cgroup, children, janitor)
-        routes.serve_names(driver.facts["nameserver"], resolvers)
+    if isolated:
+        driver = containers = Containers(settings.folder, order.runc, cgroup, children, janitor)
+        routes.serve_names(NAMESERVER, resolvers)
+        report = _open_way_out(containers) if order.pasta else {}
     else:
-        driver = Processes(settings.folder, children)
+        driver, report = Processes(settings.folder, children), {}
     server = Server()
     pods = Pods(settings.folder, driver, children, janitor, server.announce)
+    if settings.proxy:
+        in_background(proxy.keep_running, routes.brief)
+    in_background(server.serve, listener, _operations(driver, pods, routes, proxy))
+    return report
 
+
+def _move_into_namespaces(ledger: Ledger) -> None:
+    enter_namespaces()
+    if pid := os.fork():
+        ledger.record(KEEPER, pid)
+        os._exit(0)
+
+
+def _open_way_out(containers: Containers) -> Message:
+    try:
+        return {"way_out": way_out.prepare(containers.network, containers.proc)}
+    except OSError as error:
+        print(f"releve: pods have no way out ({describe(error)})", file=sys.stderr, flush=True)
+        return {}
+
+
+def _operations(driver: Driver, pods: Pods, routes: Routes, proxy: ProxyLink) -> Operations:
     def status() -> Message:
         pid = None
-        with suppress(OSError):
+        with suppress(OSError):  # it has just died
             pid = proxy.pid and driver.outer_pid(proxy.pid)
         return {"proxy": pid, "routes": routes.table()}
 
-    operations = {name: getattr(pods, name) for name in vars(Pods) if not name.startswith("_")}
-    operations |= {"route": routes.route, "settle": routes.settle, "status": status}
-    operations |= {"facts": lambda: driver.facts, "sockets": _blank_sockets}
-    if settings.proxy:
-        in_background(proxy.keep_running, routes.brief)
-    in_background(server.serve, listener, operations)
+    def sockets() -> Handover:
+        """A socket stays in the network in which it was made, whoever uses it."""
+        return Handover(None, [socket.socket() for _ in range(_SOCKET_BATCH)])
 
-
-def _blank_sockets() -> Handover:
-    """A socket stays in the network in which it was made, whoever uses it."""
-    return Handover(None, [socket.socket() for _ in range(_SOCKET_BATCH)])
+    of_pods = {name: getattr(pods, name) for name in vars(Pods) if not name.startswith("_")}
+    return of_pods | {each.__name__: each for each in (routes.route, routes.settle, driver.facts, status, sockets)}

@@ -82,14 +82,24 @@ def _is_busy_after_removal(folder: Path) -> bool:
     return False
 
 
+def _own_path() -> Path:
+    return Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+
+
 def _own_scope() -> Path | None:
     """The cgroup that systemd has delegated to this cluster, if it was started in one."""
-    own = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
+    own = _own_path()
     return own if is_unified() and own.name.startswith(SCOPE_PREFIX) and own.suffix == ".scope" else None
 
 
+def _can_enter(cgroup: Cgroup) -> bool:
+    """On v2, moving a process takes the right to the nearest cgroup that is above both its old place and its new."""
+    above_both = os.path.commonpath([ROOT / _own_path(), ROOT / cgroup.path])
+    return not is_unified() or os.access(f"{above_both}/cgroup.procs", os.W_OK)
+
+
 def _step_aside(cgroup: Cgroup) -> None:
-    """Without root, a process moves only within what was delegated; and a cgroup that holds one shares out nothing."""
+    """A cgroup that holds a process cannot share out its controllers."""
     leaf = cgroup.child("cluster").file("cgroup.procs")
     leaf.parent.mkdir(parents=True, exist_ok=True)
     leaf.write_text("0")
@@ -123,7 +133,7 @@ def claim(folder: Path, parent: str | None) -> Cgroup | None:
         _make(cgroup)
     except OSError:
         return None
-    return cgroup
+    return cgroup if _can_enter(cgroup) else None
 
 
 def release(folder: Path) -> None:

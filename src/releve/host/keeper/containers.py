@@ -28,7 +28,7 @@ _HOSTS = """\
 
 class Containers:
     def __init__(self, folder: Path, runc: str, cgroup: Cgroup | None, children: Children, janitor: Janitor) -> None:
-        self.outer_pid = isolation.OwnProc().outer_pid
+        self.proc = isolation.OwnProc()
         self.claims = folder / "claims"
         self.memory = folder / "memory"  # whatever may hold a secret is under here, and never reaches the disk
         self.memory.mkdir(exist_ok=True)
@@ -38,19 +38,24 @@ class Containers:
         self.cgroup = cgroup
         self.janitor = janitor
         self.ids = isolation.mapped_ids()
-        self.facts: Message = {
+
+    def facts(self) -> Message:
+        return {
             "version": self.runc.version(),
             "nameserver": NAMESERVER,
             "ids": self.ids,
             "capabilities": int(Path("/proc/self/status").read_text().partition("CapBnd:")[2].split()[0], 16),
             "oom_score_adjust": int(Path("/proc/self/oom_score_adj").read_text()),
             "unified": cgroups.is_unified(),
-            "enforces": cgroup.enforces() if cgroup else [],
-            "limits_swap": bool(cgroup and cgroup.limits_swap()),
+            "enforces": self.cgroup.enforces() if self.cgroup else [],
+            "limits_swap": bool(self.cgroup and self.cgroup.limits_swap()),
         }
 
     def create(self, folder: Path, spec: Message) -> "_Pod":
         return _Pod(self, folder, spec)
+
+    def outer_pid(self, pid: int) -> int:
+        return self.proc.outer_pid(pid)
 
 
 class _Pod:
@@ -112,7 +117,9 @@ class _Container:
         self._cgroup = runtime.cgroup.child(folder.name) if runtime.cgroup else None
         try:
             with runtime.runc.turns, ExitStack() as mounts:
-                mounts.enter_context(rootfs.mounted(self._bundle / "rootfs", plan["layers"], self._changes))
+                mounts.enter_context(
+                    rootfs.mounted(self._bundle / "rootfs", plan["layers"], self._changes, self._bundle)
+                )
                 (self._bundle / "config.json").write_text(json.dumps(self._complete(plan, mounts)))
                 self.main = runtime.runc.run(self._bundle, wiring)
         except OSError:

@@ -75,13 +75,13 @@ class OwnProc:
     """Mounts the PID namespace's /proc, which runc needs, and keeps a way to the host's."""
 
     def __init__(self) -> None:
-        self._outer = linux.path_of(os.open("/proc", os.O_PATH))
+        self.outer = linux.path_of(os.open("/proc", os.O_PATH))
         linux.mount("proc", Path("/proc"), "proc", linux.NO_SUID | linux.NO_DEVICES | linux.NO_EXEC)
 
     def outer_pid(self, pid: int) -> int:
         handle = os.pidfd_open(pid)
         try:
-            return int((self._outer / f"self/fdinfo/{handle}").read_text().partition("\nPid:")[2].split()[0])
+            return int((self.outer / f"self/fdinfo/{handle}").read_text().partition("\nPid:")[2].split()[0])
         finally:
             os.close(handle)
 

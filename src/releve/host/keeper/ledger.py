@@ -14,7 +14,7 @@ from pathlib import Path
 
 from releve.host.keeper import cgroups, protocol
 
-SUPERVISOR, KEEPER, CONTROL = "supervisor", "keeper", "control"
+SUPERVISOR, KEEPER, CONTROL, PASTA = "supervisor", "keeper", "control", "pasta"
 
 
 def process_fields(pid: int | str) -> list[str]:

@@ -12,6 +12,7 @@ NO_SUID, NO_DEVICES, NO_EXEC, BIND, RECURSIVE, SLAVE = 0x2, 0x4, 0x8, 0x1000, 0x
 BENEATH, IN_ROOT = 0x8, 0x10  # a link that leaves the folder is refused, or followed as if the folder were /
 
 _DETACH = 2
+_CAPABILITIES_VERSION = 0x20080522
 _OPENAT2 = 437  # the same on every architecture
 _NO_MAGIC_LINKS = 0x2
 
@@ -32,6 +33,12 @@ def unshare(namespaces: int) -> None:
 def join(namespace: FileIO) -> None:
     """Moves the calling thread only."""
     _checked(_libc.setns(namespace.fileno(), 0), "setns")
+
+
+def drop_capabilities() -> None:
+    """Those of the calling thread only."""
+    header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_VERSION, 0))
+    _checked(_libc.capset(header, bytes(24)), "capset")
 
 
 def mount(source: str, target: Path, kind: str = "", flags: int = 0, options: str = "") -> None:

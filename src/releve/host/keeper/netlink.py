@@ -7,8 +7,9 @@ import os
 import socket
 import struct
 
+ACKNOWLEDGE, CREATE = 0x4, 0x600
 _NEW_LINK, _SET_LINK, _NEW_ADDRESS, _NEW_ROUTE = 16, 19, 20, 24
-_REQUEST, _ACKNOWLEDGE, _CREATE = 0x1, 0x4, 0x600
+_REQUEST = 0x1
 _MAC, _NAME, _MASTER, _LINK_INFO, _NAMESPACE = 1, 3, 10, 18, 28
 _KIND, _KIND_DATA, _PEER = 1, 2, 1
 _LOCAL, _GATEWAY = 2, 5
@@ -38,7 +39,7 @@ def exchange(family: int, request: bytes) -> None:
 
 
 def _create(kind: int, *parts: bytes) -> None:
-    exchange(socket.NETLINK_ROUTE, message(kind, _ACKNOWLEDGE | _CREATE, b"".join(parts)))
+    exchange(socket.NETLINK_ROUTE, message(kind, ACKNOWLEDGE | CREATE, b"".join(parts)))
 
 
 def _link(name: str, flags: int) -> bytes:
@@ -56,7 +57,7 @@ def add_veth(name: str, bridge: str, peer: str, peer_mac: bytes, peer_namespace:
 
 
 def bring_up(name: str) -> None:
-    exchange(socket.NETLINK_ROUTE, message(_SET_LINK, _ACKNOWLEDGE, _link(name, _UP)))
+    exchange(socket.NETLINK_ROUTE, message(_SET_LINK, ACKNOWLEDGE, _link(name, _UP)))
 
 
 def add_address(link: str, address: str, prefix: int) -> None:

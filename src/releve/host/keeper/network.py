@@ -54,6 +54,7 @@ class Network:
         netlink.add_address("lo", _SERVICES, _PREFIX)  # on lo, this makes every cluster IP local
         netlink.add_bridge(_BRIDGE, _mac(GATEWAY))
         netlink.add_address(_BRIDGE, GATEWAY, _PREFIX)
+        set_sysctl("net.ipv4.ip_forward", "1")  # to the way out; or with none, to say so at once
         # The proxy may open a connection for each request.
         set_sysctl("net.ipv4.tcp_tw_reuse", "1")
         set_sysctl("net.ipv4.ip_local_port_range", "10000 65535")
@@ -62,7 +63,7 @@ class Network:
         """In rotation, so that what was meant for a pod that has gone does not reach a new one."""
         with self._lock:
             while True:
-                high, low = divmod(next(self._turn) % (256 * 253), 253)
+                high, low = divmod(next(self._turn) % (255 * 253), 253)  # 10.244.255.x is the way out
                 if (address := f"10.244.{high}.{low + 2}") not in self._taken:
                     self._taken.add(address)
                     return address
@@ -71,16 +72,9 @@ class Network:
         self._taken.discard(address)
 
     def add_pod(self, address: str, hostname: str, sysctls: Mapping[str, str]) -> Namespaces:
-        with self._coming_back():
-            linux.unshare(linux.NEW_NETWORK | linux.NEW_IPC | linux.NEW_UTS)
-            pod = _current_namespaces()
+        with self.new_namespaces() as pod:
             socket.sethostname(hostname)
-            _start_namespace()
-            linux.join(self._home["network"])
-            netlink.add_veth(f"veth{os.urandom(5).hex()}", _BRIDGE, "eth0", _mac(address), pod["network"].fileno())
-            linux.join(pod["network"])
-            netlink.add_address("eth0", address, _PREFIX)
-            netlink.bring_up("eth0")
+            self.attach(pod, address)
             netlink.add_default_route(GATEWAY)
             set_sysctl("net.ipv4.ip_unprivileged_port_start", "0")
             with suppress(OSError):  # refused where these groups do not exist
@@ -88,6 +82,22 @@ class Network:
             for name, value in sysctls.items():
                 set_sysctl(name, value)
         return pod
+
+    @contextmanager
+    def new_namespaces(self) -> Iterator[Namespaces]:
+        """The calling thread is in them during the block."""
+        with self._coming_back():
+            linux.unshare(linux.NEW_NETWORK | linux.NEW_IPC | linux.NEW_UTS)
+            _start_namespace()
+            yield _current_namespaces()
+
+    def attach(self, namespaces: Namespaces, address: str) -> None:
+        """Join them to the bridge, from within."""
+        linux.join(self._home["network"])
+        netlink.add_veth(f"veth{os.urandom(5).hex()}", _BRIDGE, "eth0", _mac(address), namespaces["network"].fileno())
+        linux.join(namespaces["network"])
+        netlink.add_address("eth0", address, _PREFIX)
+        netlink.bring_up("eth0")
 
     def socket_in(self, pod: Namespaces, family: int) -> socket.socket:
         with self._coming_back():

@@ -24,12 +24,14 @@ _TAKE_TERMINAL = ("/bin/sh", "-c", 'exec "$@" <>"$0" >&0 2>&0')
 
 class Processes:
     def __init__(self, folder: Path, children: Children) -> None:
-        self.facts: Message = {}
         self.children = children
         self.ledger = Ledger(folder)
         self.taken: set[int] = set()
         self._lock = threading.Lock()
         self._turn = itertools.count(int.from_bytes(os.urandom(2)))  # clusters side by side begin far apart
+
+    def facts(self) -> Message:
+        return {}
 
     def create(self, folder: Path, spec: Message) -> "_Ports":
         return _Ports(self, {declared: self._take_port() for declared in dict.fromkeys(spec["ports"] or [0])})

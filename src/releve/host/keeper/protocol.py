@@ -21,6 +21,15 @@ _LONGEST_ADDRESS = 100
 Descriptor = FileIO | socket.socket
 
 
+class Order(NamedTuple):
+    """What a new keeper is given besides its settings."""
+
+    runc: str
+    pasta: str  # empty if it is not installed
+    descriptors: Sequence[int]  # for control
+    log: str
+
+
 class Handover(NamedTuple):
     """A result that comes with descriptors. They are closed here once they are sent."""
 

@@ -1,5 +1,6 @@
 """A container's root: an image's layers under a folder that takes its changes, and the users that it names."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -13,27 +14,37 @@ _LARGEST_TABLE = 1 << 20
 
 
 @contextmanager
-def mounted(target: Path, layers: Sequence[str], changes: Path) -> Iterator[None]:
+def mounted(target: Path, layers: Sequence[str], changes_on_disk: Path, changes_in_memory: Path) -> Iterator[None]:
     """Only while runc starts: the container keeps its own copy, and each mount left here would slow the next start."""
-    upper, work = changes / "upper", changes / "work"
-    for folder in (target, upper, work):
-        folder.mkdir(parents=True)
+    target.mkdir(parents=True)
+    try:
+        _mount(target, layers, changes_on_disk)
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        _mount(target, layers, changes_in_memory)  # the disk is NFS, or is an overlay itself, as in a CI container
+    try:
+        yield
+    finally:
+        linux.unmount(target)
+
+
+def _mount(target: Path, layers: Sequence[str], changes: Path) -> None:
     with ExitStack() as handles:
 
-        def short(folder: str | Path) -> str:
+        def short(folder: Path) -> str:
             """All the options must fit in one page, and a path may hold a comma."""
             handle = os.open(folder, os.O_PATH)
             handles.callback(os.close, handle)
             return str(linux.path_of(handle))
 
-        lower = ":".join(map(short, reversed(layers or [str(target)])))
+        upper, work = changes / "upper", changes / "work"
+        upper.mkdir(parents=True)
+        work.mkdir()
+        lower = ":".join(short(Path(layer)) for layer in reversed(layers)) or short(target)
         # Without `volatile`, the end of each container would sync the whole disk.
         options = f"lowerdir={lower},upperdir={short(upper)},workdir={short(work)},userxattr,volatile"
         linux.mount("overlay", target, "overlay", options=options)
-    try:
-        yield
-    finally:
-        linux.unmount(target)
 
 
 def _table(root: Path, path: str) -> list[list[str]]:

@@ -59,7 +59,8 @@ class Sandbox(Protocol):
 
 
 class Driver(Protocol):
-    facts: Message  # what control needs to know of this machine
+    def facts(self) -> Message:
+        """What control needs to know of this machine."""
 
     def create(self, folder: Path, spec: Message) -> Sandbox:
         """The folder is the pod's own, and is named after it."""

@@ -1,6 +1,6 @@
 """The part of the keeper that stays in the host's namespaces: it restarts control, and clears up at the end.
 
-The launcher is on standard input. It sends the settings, and is told once the keeper serves, or why it cannot.
+The launcher is on standard input. It sends its order, and is told once the keeper serves, or why it cannot.
 """
 
 import gc
@@ -11,7 +11,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,95 +19,114 @@ from typing import NoReturn
 from releve.channel import Channel, Message
 from releve.host.keeper import assembly, cgroups, protocol
 from releve.host.keeper.isolation import remove_tree
-from releve.host.keeper.ledger import CONTROL, SUPERVISOR, Ledger, birth, sweep
+from releve.host.keeper.ledger import CONTROL, KEEPER, PASTA, SUPERVISOR, Ledger, birth, sweep
+from releve.host.keeper.protocol import Order
+from releve.host.keeper.restarted import Restarted
+from releve.host.keeper.way_out import pasta_command
 from releve.host.settings import HostSettings
 
 _ROTATE_LOG_AT = 10 << 20
 _MOST_DESCRIPTORS = 1 << 20
-_LONGEST_PAUSE = 2.0
 
 
-class _Control:
-    def __init__(self, command: Sequence[str], descriptors: Sequence[int], ledger: Ledger) -> None:
-        self._command = command
-        self._descriptors = descriptors
-        self._ledger = ledger
-        self._process: subprocess.Popen[bytes] | None = None
-        self._started = self._due = self._pause = 0.0
+class _Supervisor:
+    def __init__(self, settings: HostSettings, order: Order) -> None:
+        self._settings = settings
+        self._order = order
+        self._ledger = Ledger(settings.folder)
+        self._ledger.record(SUPERVISOR, os.getpid())
+        self._tether_birth = birth(settings.tether) if settings.tether else None
 
-    def keep_running(self) -> float:
-        """Returns how long this can wait before it is called again, if no child ends."""
-        now = time.monotonic()
-        if self._process and (code := self._process.poll()) is not None:
-            failed_at_once = code >= 0 and now - self._started < 2 * _LONGEST_PAUSE
-            self._pause = min(2 * self._pause + 0.1, _LONGEST_PAUSE) if failed_at_once else 0
-            self._process, self._due = None, now + self._pause
-        if self._process or not self._command:
-            return float("inf")
-        if now >= self._due:
-            self._started, self._due = now, now + _LONGEST_PAUSE
-            with suppress(OSError):  # as in the middle of an upgrade
-                self._process = subprocess.Popen(self._command, pass_fds=self._descriptors, start_new_session=True)
-                self._ledger.record(CONTROL, self._process.pid)
-        return self._due - now
-
-
-def _fork_keeper(
-    settings: HostSettings, order: Message, launcher: Channel, cgroup: cgroups.Cgroup | None
-) -> socket.socket:
-    """Returns a socket that closes when the keeper dies. The keeper ends when our end closes."""
-    ours, theirs = socket.socketpair()
-    with protocol.listen(settings.folder / protocol.SOCKET) as listener, theirs:
-        gc.freeze()  # so that the two processes go on sharing what has been imported
-        if child := os.fork():
-            if settings.runtime == "containers":  # it forks once more, into a PID namespace
-                os.waitpid(child, 0)
-            return ours
+    def run(self, launcher: Channel) -> None:
         try:
-            ours.close()
-            for descriptor in order["descriptors"]:
-                os.close(descriptor)
-            assembly.start(settings, listener, order["runc"], cgroup)
+            keeper = self._fork_keeper(launcher)
+            commands = self._start_commands(keeper)
             _tell(launcher, {})
-            theirs.recv(1)
-            if settings.runtime == "processes":
-                Ledger(settings.folder).kill_others()
+            self._watch(keeper, commands)
+        except (OSError, EOFError) as error:
+            _tell(launcher, {"error": protocol.describe(error) or f"the keeper stopped, as {self._order.log} tells"})
+        finally:
+            self._ledger.end(CONTROL, signal.SIGTERM, within=3)
+            sweep(self._settings.folder)
+        if self._settings.discard and self._is_abandoned():
+            remove_tree(self._settings.discard)
+
+    def _fork_keeper(self, launcher: Channel) -> Channel:
+        """Each of the two ends when the channel between them closes."""
+        folder, isolated = self._settings.folder, self._settings.runtime == "containers"
+        cgroup = cgroups.claim(folder, self._settings.cgroup_parent) if isolated else None
+        ours, theirs = socket.socketpair()
+        with protocol.listen(folder / protocol.SOCKET) as listener, theirs:
+            gc.freeze()  # so that the two processes go on sharing what has been imported
+            if not (child := os.fork()):
+                for descriptor in (ours.detach(), launcher.socket.detach(), *self._order.descriptors):
+                    os.close(descriptor)
+                self._be_keeper(Channel(theirs), listener, cgroup)
+        if isolated:  # it forks once more, into a PID namespace
+            os.waitpid(child, 0)
+        return Channel(ours)
+
+    def _be_keeper(self, supervisor: Channel, listener: socket.socket, cgroup: cgroups.Cgroup | None) -> NoReturn:
+        try:
+            supervisor.send(assembly.start(self._settings, self._order, listener, cgroup))
+            supervisor.socket.recv(1)
+            if self._settings.runtime == "processes":  # containers need no help: they end with their PID namespace
+                self._ledger.kill_others()
         except OSError as error:
-            _tell(launcher, {"error": protocol.describe(error)})
+            _tell(supervisor, {"error": protocol.describe(error)})
         except Exception as error:
             sys.excepthook(type(error), error, error.__traceback__)
         finally:
             os._exit(0)
 
+    def _start_commands(self, keeper: Channel) -> list[Restarted]:
+        commands = []
+        if self._settings.control:  # it takes the longest to start, so it does not wait for the keeper
+            commands.append(Restarted(CONTROL, self._settings.control, self._ledger, 2, self._order.descriptors))
+            commands[-1].keep_running()
+        report, _ = keeper.next_message()
+        if "error" in report:
+            raise OSError(report["error"])
+        if "way_out" in report:  # pasta fails for as long as the host has no route out
+            commands.append(Restarted(PASTA, pasta_command(self._order.pasta, report["way_out"]), self._ledger, 60))
+            commands[-1].keep_running()
+        return commands
 
-def _tell(launcher: Channel, message: Message) -> None:
+    def _watch(self, keeper: Channel, commands: Sequence[Restarted]) -> None:
+        """Until the keeper or the tether dies, or SIGTERM comes."""
+        signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup)
+        for number in (signal.SIGCHLD, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        while not self._is_abandoned():
+            patience = min([0.2 if self._settings.tether else 10, *(each.keep_running() for each in commands)])
+            ready, _, _ = select.select([keeper.socket.fileno(), signals], [], [], patience)
+            if keeper.socket.fileno() in ready:
+                with suppress(OSError):
+                    print(f"releve: the {KEEPER} has died, so the cluster stops", file=sys.stderr, flush=True)
+                return
+            if ready and signal.SIGTERM in os.read(signals, 256):
+                return
+            _rotate(Path(self._order.log))
+
+    def _is_abandoned(self) -> bool:
+        tether = self._settings.tether
+        return tether is not None and (not self._tether_birth or birth(tether) != self._tether_birth)
+
+
+def _tell(peer: Channel, message: Message) -> None:
     with suppress(OSError):
-        launcher.send(message)
-    launcher.close()
+        peer.send(message)
+    peer.close()
 
 
 def _rotate(log: Path) -> None:
-    """By copying, as three processes hold it open."""
+    """By copying, as several processes hold it open."""
     with suppress(OSError):
         if log.stat().st_size > _ROTATE_LOG_AT:
             subprocess.run(["cp", log, f"{log}.1"], stderr=subprocess.DEVNULL)
             os.truncate(log, 0)
-
-
-def _supervise(settings: HostSettings, control: _Control, keeper: socket.socket, log: Path) -> None:
-    """Until the keeper or the tether dies, or SIGTERM comes."""
-    signals, wakeup = os.pipe()
-    os.set_blocking(wakeup, False)
-    signal.set_wakeup_fd(wakeup)
-    for number in (signal.SIGCHLD, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
-    tether = settings.tether and birth(settings.tether)
-    while not settings.tether or (tether and birth(settings.tether) == tether):
-        patience = min(control.keep_running(), 0.2 if settings.tether else 10)
-        ready, _, _ = select.select([keeper.fileno(), signals], [], [], patience)
-        if keeper.fileno() in ready or (ready and signal.SIGTERM in os.read(signals, 256)):
-            return
-        _rotate(log)
 
 
 def _raise_descriptor_limit() -> None:
@@ -117,29 +135,15 @@ def _raise_descriptor_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _MOST_DESCRIPTORS), hard))
 
 
-def main() -> NoReturn:
+def main() -> None:
     if os.fork():  # so that the launcher has no child to wait for later
         os._exit(0)
     os.setsid()
     launcher = Channel(socket.socket(fileno=os.dup(0)))
     with Path(os.devnull).open() as nothing:
         os.dup2(nothing.fileno(), 0)
-    order, _ = launcher.next_message()
-    settings = HostSettings(**order["settings"])
-    settings = settings._replace(folder=Path(settings.folder))
-    ledger = Ledger(settings.folder)
-    ledger.record(SUPERVISOR, os.getpid())
+    message, _ = launcher.next_message()
+    settings = HostSettings(**message["settings"])
     _raise_descriptor_limit()
-    try:
-        cgroup = cgroups.claim(settings.folder, settings.cgroup_parent) if settings.runtime == "containers" else None
-        keeper = _fork_keeper(settings, order, launcher, cgroup)
-        launcher.close()
-        _supervise(settings, _Control(settings.control, order["descriptors"], ledger), keeper, Path(order["log"]))
-    except OSError as error:
-        _tell(launcher, {"error": protocol.describe(error)})
-    finally:
-        ledger.end(CONTROL, signal.SIGTERM, within=3)
-        sweep(settings.folder)
-    if settings.discard and settings.tether and not birth(settings.tether):
-        remove_tree(settings.discard)
+    _Supervisor(settings._replace(folder=Path(settings.folder)), Order(*message["order"])).run(launcher)
     os._exit(0)

@@ -1,0 +1,43 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from releve.host import remedies
+from tests.support import needs
+from tests.support.cluster import Cluster
+
+
+@needs.root
+@needs.containers
+def test_doctor_tries_each_thing_and_leaves_nothing(tmp_path):
+    report = json.loads(Cluster(tmp_path).releve("doctor", "-o", "json").stdout)
+    passed = {check["name"] for check in report["checks"] if check["result"] == "ok"}
+    assert report["containers"] and passed >= {"runc", "namespaces", "containers", "users", "seccomp", "cpu", "memory"}
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_runc_it_says_how_to_get_it_and_what_works_meanwhile(tmp_path):
+    cluster = Cluster(tmp_path)
+    cluster.env["PATH"] = str(tmp_path)
+    done = cluster.releve("doctor", check=False)
+    assert done.returncode == 1 and "--runtime processes" in done.stdout
+    assert "apt install runc" in done.stdout or "need Linux" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("sysctl", "value", "written"),
+    [
+        ("kernel/apparmor_restrict_unprivileged_userns", "1", "  userns,"),
+        ("kernel/unprivileged_userns_clone", "0", "kernel.unprivileged_userns_clone=1"),
+        ("user/max_user_namespaces", "0", "user.max_user_namespaces=16384"),
+    ],
+)
+def test_each_ban_on_user_namespaces_has_its_own_fix(tmp_path, monkeypatch, sysctl, value, written):
+    (tmp_path / sysctl).parent.mkdir()
+    (tmp_path / sysctl).write_text(f"{value}\n")
+    monkeypatch.setattr(remedies, "_SYSCTLS", tmp_path)
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    printing, _, _ = remedies.for_namespaces().fix.partition(" | ")
+    assert written in subprocess.check_output(printing, shell=True, text=True).splitlines()
