@@ -27,7 +27,7 @@ def junit_xml(outcome: Outcome) -> str:
         elif count := outcome.causes.get(cause):
             lines = [f"{label}: {fact}" for label, fact in facts_about(outcome, cause)]
             for fix in fixes_of(outcome, cause):
-                lines += [f"Fix: {fix.advice}", *fix.log, *fix.diff.splitlines()]
+                lines += [f"Fix: {fix.advice}", *fix.log, *fix.patch.diff.splitlines()]
             message = f"{count} of {outcome.sent} requests lost: {meaning}"
             SubElement(element, "failure", type=cause, message=message).text = plain("\n".join(lines))
     notes = [outcome.reason, *outcome.supplied, *(f"Not tried: {note}" for note in outcome.untried)]

@@ -56,8 +56,8 @@ def _cause(outcome: Outcome, cause: Cause) -> Iterator[str]:
         yield f"<dt>Fix</dt><dd><strong>{_prose(fix.advice)}</strong>"
         if fix.log:
             yield "<pre>" + text("\n".join(fix.log)) + "</pre>"
-        if fix.diff:
-            yield f'<pre class="diff">{"".join(map(_diff_line, fix.diff.splitlines()))}</pre>'
+        if fix.patch.diff:
+            yield f'<pre class="diff">{"".join(map(_diff_line, fix.patch.diff.splitlines()))}</pre>'
         yield "</dd>"
     yield "</dl></section>"
 

@@ -37,7 +37,7 @@ def print_cause(outcome: Outcome, cause: Cause) -> None:
         click.secho(_wrapped(fix.advice, "  Fix   "), bold=True)
         for line in fix.log:
             click.echo(f"        {plain(line)}")
-        for line in fix.diff.split("\n")[:-1]:  # flush left, and with its own line ends, for `patch` to take
+        for line in fix.patch.diff.split("\n")[:-1]:  # flush left, and with its own line ends, for `patch` to take
             text, ending = line.removesuffix("\r"), "\r" if line.endswith("\r") else ""
             click.echo(click.style(plain(text), fg=_DIFF_COLOURS.get(text[:1])) + ending)
 

@@ -1,6 +1,5 @@
 """What to do about each cause: a change to the user's manifests where there is one, and advice where there is not."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,22 +11,19 @@ from releve.model.rounding import rolling_bounds
 from releve.model.selectors import Selector
 from releve.model.types.meta import Json
 from releve.tools.drill.causes import Cause, Loss
-from releve.tools.drill.patches import Patches
+from releve.tools.drill.patches import NO_PATCH, Patch, Patches
 from releve.tools.drill.release import Entry, Release, counterpart, of_kind, secrets_in
 from releve.tools.drill.settings import Scenario
+from releve.tools.drill.shell import script_with_exec
 from releve.tools.drill.subject import Subject, selects_pods_of
 from releve.tools.drill.timeline import Timeline
 
 _SHUTDOWN_SECONDS = 5  # the least that a fix leaves an app between SIGTERM and SIGKILL
-_SHELL = re.compile(r"(\S*/)?(ba|da|a|z)?sh")
-_LAST_COMMAND = re.compile(
-    r"(?P<before>(?:.*(?:;|&&|\n))?\s*)(?P<last>(?!exec\b)[\w./-]+(?:\s[^;&|\n]*)?\s*)", re.DOTALL
-)
 
 _HANDLE_SIGTERM = "Handle SIGTERM in the app: stop accepting, finish the open requests, then exit."
 _CLOSE_CLEANLY = (
-    "Close kept-alive connections cleanly: on SIGTERM, answer with `Connection: close` for a moment before exiting."
-    " A longer preStop sleep does not help, as an open connection outlives routing."
+    "Close kept-alive connections cleanly: answer with `Connection: close` for a moment before exiting, or keep no"
+    " connection for as long as the preStop sleep. A longer sleep alone does not help: a connection outlives routing."
 )
 _ALREADY = "The new manifests have what it takes; the pods that stopped were made from the old ones."
 
@@ -36,8 +32,7 @@ _ALREADY = "The new manifests have what it takes; the pods that stopped were mad
 class Fix:
     cause: Cause
     advice: str
-    file: str = ""
-    diff: str = ""  # a file's diffs apply in turn
+    patch: Patch = NO_PATCH
     log: tuple[str, ...] = ()
 
 
@@ -59,8 +54,7 @@ class Case:
         return [counterpart(entry, self.new) or entry for entry in self.subject.deployments]
 
     def change(self, cause: Cause, advice: str, entry: Entry, edit: Callable[[Json], None]) -> Fix:
-        diff = self.patches.change(entry.manifest, edit) if entry.manifest else ""
-        return Fix(cause, advice, entry.manifest.file if entry.manifest and diff else "", diff)
+        return Fix(cause, advice, self.patches.change(entry.manifest, edit) if entry.manifest else NO_PATCH)
 
     def container(self, entry: Entry, deployment: Json) -> Json:
         """The serving container, within the Deployment as it is written."""
@@ -93,9 +87,9 @@ def _on_stopping_pods(case: Case, remedy: Callable[[Entry], Fix | None]) -> Iter
         for_new, for_old = remedy(new), None if old is new else remedy(old)
         if for_new:
             yield for_new
-        if for_old and (for_old.diff or not for_new):
+        if for_old and (for_old.patch.diff or not for_new):
             advice = "Make the same change to the old manifests: a pod stops by the spec that it was made from."
-            yield Fix(for_old.cause, advice if for_new else f"{_ALREADY} {for_old.advice}", for_old.file, for_old.diff)
+            yield Fix(for_old.cause, advice if for_new else f"{_ALREADY} {for_old.advice}", for_old.patch)
 
 
 def _sleep_past_the_lag(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:
@@ -161,6 +155,7 @@ def _stop_in_time(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:
 
     def remedy(entry: Entry) -> Fix | None:
         listener = case.subject.listener(entry)
+        script = script_with_exec([*listener.container.get("command", ()), *listener.container.get("args", ())])
         needed = ceil((listener.pre_stop or 0) + longest) + _SHUTDOWN_SECONDS
 
         def lengthen(deployment: Json) -> None:
@@ -169,13 +164,12 @@ def _stop_in_time(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:
         def hand_over(deployment: Json) -> None:
             container = case.container(entry, deployment)
             words = container.get("args") or container["command"]
-            words[-1] = _LAST_COMMAND.sub(r"\g<before>exec \g<last>", words[-1], count=1)
+            words[-1] = script
 
         if not went_on:
             advice = f"Raise the grace period to {needed} s: it must cover preStop and a request of {longest:.1f} s."
             return case.change("killed-at-deadline", advice, entry, lengthen) if _grace(entry) < needed else None
-        words = [*listener.container.get("command", ()), *listener.container.get("args", ())]
-        if len(words) == 3 and _SHELL.fullmatch(words[0]) and _LAST_COMMAND.fullmatch(words[2]):
+        if script:
             advice = "Start the app with `exec`: a shell as PID 1 does not pass SIGTERM on."
             return case.change("killed-at-deadline", advice, entry, hand_over)
         advice = (
@@ -235,7 +229,7 @@ def _survive_a_loss(case: Case, entry: Entry) -> Iterator[Fix]:
         rule = {"maxUnavailable": 1, "selector": clone(spec["selector"])}
         budget = {"apiVersion": BUDGET.api_version, "kind": BUDGET.name, "metadata": metadata, "spec": rule}
         advice = "Add a disruption budget, so that a drain takes one pod at a time."
-        yield Fix("no-endpoints", advice, entry.manifest.file, case.patches.append(entry.manifest, budget))
+        yield Fix("no-endpoints", advice, case.patches.append(entry.manifest, budget))
 
 
 def _read_the_log(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:

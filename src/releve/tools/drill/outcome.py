@@ -76,7 +76,7 @@ class Outcome:
         return round(moment - self.timeline.disturbed, 3)
 
     def conceal(self, secrets: Collection[str]) -> None:
-        """Logs, messages and the lines around a fix can all quote a Secret."""
+        """A log or a message can quote a Secret."""
 
         def concealed(text: str) -> str:
             for secret in sorted(secrets, key=len, reverse=True):
@@ -94,7 +94,16 @@ class Outcome:
             "sent": self.sent,
             "lost": len(self.losses),
             "causes": self.causes,
-            "fixes": [vars(fix) for fix in self.fixes],
+            "fixes": [
+                {
+                    "cause": fix.cause,
+                    "advice": fix.advice,
+                    "file": fix.patch.file,
+                    "diff": fix.patch.diff,
+                    "log": fix.log,
+                }
+                for fix in self.fixes
+            ],
             "not_verified": [*filter(None, [self.doubt]), *self.untried],
             "supplied": self.supplied,
             "scenario": self.scenario,

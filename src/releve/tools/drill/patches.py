@@ -5,6 +5,7 @@ import difflib
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from releve.failure import Failure
 from releve.model.manifests import Manifest, parse_manifests
@@ -13,13 +14,21 @@ from releve.model.types.meta import Json
 from releve.tools.drill.editing import appended, rewritten
 
 
+class Patch(NamedTuple):
+    file: str = ""
+    diff: str = ""
+    text: str = ""  # the whole file, once the diff is applied
+
+
+NO_PATCH = Patch()  # where a change cannot be written safely
+
+
 class Patches:
     def __init__(self, secrets: Collection[str] = ()) -> None:
         self._secrets = secrets
         self._texts: dict[tuple[str, str], str] = {}
 
-    def change(self, manifest: Manifest, edit: Callable[[Json], None]) -> str:
-        """The diff that makes this edit to the object; empty if there is no way to write it safely."""
+    def change(self, manifest: Manifest, edit: Callable[[Json], None]) -> Patch:
         text = self._text(manifest)
         objects = _objects(text)
         index = max(at for at, obj in enumerate(_objects(manifest.text)) if obj == manifest.object)
@@ -27,24 +36,24 @@ class Patches:
         edit(after)
         return self._accept(manifest, rewritten(text, before, after), [*objects[:index], after, *objects[index + 1 :]])
 
-    def append(self, manifest: Manifest, obj: Json) -> str:
+    def append(self, manifest: Manifest, obj: Json) -> Patch:
         text = self._text(manifest)
         return self._accept(manifest, appended(text, obj), [*_objects(text), obj])
 
     def _text(self, manifest: Manifest) -> str:
         return self._texts.get((manifest.file, manifest.text), manifest.text)
 
-    def _accept(self, manifest: Manifest, text: str, expected: list[Json]) -> str:
+    def _accept(self, manifest: Manifest, text: str, expected: list[Json]) -> Patch:
         """Anchors and merge keys can make an edit mean more than it says, so the new text is read again."""
-        if _objects(text) != expected:
-            return ""
+        if _objects(text) != expected or text == self._text(manifest):
+            return NO_PATCH
         mark = "\ufeff" if _has_byte_order_mark(Path(manifest.file)) else ""
         for context in (3, 1):
             diff = _diff(manifest.file, mark + self._text(manifest), mark + text, context)
             if not self._quotes_a_secret(diff, manifest):
                 self._texts[manifest.file, manifest.text] = text
-                return diff
-        return ""
+                return Patch(manifest.file, diff, text)
+        return NO_PATCH
 
     def _quotes_a_secret(self, diff: str, manifest: Manifest) -> bool:
         """A value that the object itself spells out, as a password that is also the app's name, is not given away."""

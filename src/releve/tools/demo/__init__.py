@@ -1,0 +1,1 @@
+"""`releve demo`: three drills of a bundled app, which need nothing but Python."""
