@@ -250,6 +250,7 @@ def test_connect_opens_a_tunnel(client, pod):
         b"Transfer-Encoding: chunked\r\nTransfer-Encoding: identity\r\n\r\n",
         b"Transfer-Encoding:\x0bchunked\r\n\r\n",
         b"X: 1\r\n Transfer-Encoding: chunked\r\n\r\n",
+        b"X:\r\n Transfer-Encoding: chunked\r\n\r\n",
         b"X: 1\rContent-Length: 1\r\n\r\n",
         b"Transfer-Encoding: chunked\r\n\r\n0x1\r\nx\r\n0\r\n\r\n",
         b"Transfer-Encoding: chunked\r\n\r\n1\nx\n0\n\n",

@@ -10,7 +10,9 @@ from releve.proxy.connection import Connection
 
 
 class Client(Connection):
-    deadline = math.inf  # on the clock of `Clients.now`
+    def __init__(self) -> None:
+        super().__init__()
+        self.deadline = math.inf  # on the clock of `Clients.now`
 
     @property
     def idle(self) -> bool:

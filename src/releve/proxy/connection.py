@@ -12,10 +12,12 @@ class Connection(asyncio.Protocol):
     """Each method is safe on a connection that has closed, which uvloop's own are not."""
 
     transport: asyncio.Transport
-    ended = False  # the peer will send no more
-    congested = False  # the peer is behind with what we sent
-    paused = False
-    _finished = False
+
+    def __init__(self) -> None:
+        self.ended = False  # the peer will send no more
+        self.congested = False  # the peer is behind with what we sent
+        self.paused = False
+        self._finished = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]

@@ -4,9 +4,12 @@ import asyncio
 import errno
 import os
 import socket
+from typing import TYPE_CHECKING
 
 from releve.node.router import Backend
-from releve.proxy.connection import Connection
+
+if TYPE_CHECKING:
+    from releve.proxy.http.pod import PodConnection
 
 _UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY)
 
@@ -17,7 +20,7 @@ class Endpoint:
         self.address = (backend.host, backend.port)
         self.family = socket.AF_INET6 if ":" in backend.host else socket.AF_INET
         self.routed = True
-        self.idle: list[Connection] = []  # kept alive for idempotent requests
+        self.idle: list[PodConnection] = []  # kept alive for idempotent requests
 
     def leave(self) -> None:
         self.routed = False

@@ -47,6 +47,7 @@ class _Side(Connection):
 
 class RelayedClient(_Side, Client):
     def __init__(self, port: ServicePort) -> None:
+        super().__init__()
         self.port = port
         self._pod = ""
         self._early = b""  # what came before there was a pod to take it
@@ -143,6 +144,7 @@ class RelayedClient(_Side, Client):
 
 class _PodSide(_Side):
     def __init__(self, client: RelayedClient) -> None:
+        super().__init__()
         self._client = client
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -158,5 +160,5 @@ class _PodSide(_Side):
         if exc and not self.ended:
             self._client.record("reset-by-pod")
             self.data_received(self.last_words())
-        # uvloop writes at the end of a turn, and a reset would drop what it has not written.
+        # Some versions of uvloop write at the end of a turn, and a reset would drop what they have not written.
         asyncio.get_running_loop().call_soon(super().connection_lost, exc)

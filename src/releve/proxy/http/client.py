@@ -9,7 +9,8 @@ from releve.proxy.clients import Client
 from releve.proxy.connection import Connection
 from releve.proxy.http.bodies import NO_BODY, body_of
 from releve.proxy.http.exchange import Exchange
-from releve.proxy.http.heads import Malformed, head_size, own_answer, read_request
+from releve.proxy.http.fields import Malformed
+from releve.proxy.http.heads import head_size, own_answer, read_request
 from releve.proxy.http.opening import may_be_http, pod_speaks_first
 from releve.proxy.relay import RelayedClient
 from releve.proxy.service_port import ServicePort
@@ -18,16 +19,16 @@ from releve.proxy.service_port import ServicePort
 class HttpClient(Client):
     """Takes one request at a time; pipelined ones wait in `unread`."""
 
-    unread = b""
-    _searched = 0  # how much of `unread` is known to hold no whole head
-    _exchange: Exchange | None = None
-    _spoke_http = False
-    _closing = False
-    _greeting: asyncio.Task[None] | None = None
-
     def __init__(self, port: ServicePort) -> None:
+        super().__init__()
         self.port = port
         self._clients = port.clients
+        self.unread = b""
+        self._searched = 0  # how much of `unread` is known to hold no whole head
+        self._exchange: Exchange | None = None
+        self._spoke_http = False
+        self._closing = False
+        self._greeting: asyncio.Task[None] | None = None
 
     @property
     def idle(self) -> bool:
@@ -106,6 +107,7 @@ class HttpClient(Client):
     def answered(self) -> None:
         """The exchange is over, and the connection stays."""
         self._exchange = None
+        self.keep_waiting()
         if self.unread or self.ended or self.paused:
             self._next_request()
 

@@ -7,12 +7,13 @@ kept-alive connection just as a request leaves, so only a request that could be 
 import asyncio
 from collections.abc import Set
 from http import HTTPStatus
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from releve.proxy import limits
 from releve.proxy.endpoint import Endpoint
 from releve.proxy.http.bodies import LAST_CHUNK, NO_BODY, Body, Rechunked, UntilClose, body_of
-from releve.proxy.http.heads import CLOSE, KEEP_ALIVE, UNTIL_CLOSE, Answer, Malformed, Request, head_size, read_answer
+from releve.proxy.http.fields import UNTIL_CLOSE, Malformed
+from releve.proxy.http.heads import CLOSE, KEEP_ALIVE, Answer, Request, head_size, read_answer
 from releve.proxy.http.pod import PodConnection
 from releve.proxy.service_port import NONE_TRIED
 
@@ -23,13 +24,7 @@ _BODILESS = (204, 304)
 
 
 class Exchange:
-    _pod: PodConnection | None = None
-    _connecting: asyncio.Task[None] | None = None
-    _failed: Set[Endpoint] = NONE_TRIED  # took the request on a new connection, and closed it without a word
-    _unread = b""  # the start of an answer's head
     _answer: Answer
-    _answer_body: Body | None = None  # set once the final answer's head has gone to the client
-    _client_stays = False
 
     def __init__(self, client: "HttpClient", request: Request, body: Body, received: bytes) -> None:
         self.client = client
@@ -38,6 +33,12 @@ class Exchange:
         self._request_body = body
         self._unsent = received  # kept after it is sent for as long as it may be sent again
         self._repeatable = request.idempotent and body.done and not request.may_switch
+        self._pod: PodConnection | None = None
+        self._connecting: asyncio.Task[None] | None = None
+        self._failed: Set[Endpoint] = NONE_TRIED  # took the request on a new connection, and closed it without a word
+        self._unread = b""  # the start of an answer's head
+        self._answer_body: Body | None = None  # set once the final answer's head has gone to the client
+        self._client_stays = False
 
     # Finding a pod
 
@@ -47,7 +48,7 @@ class Exchange:
             self._refuse()
         elif self._repeatable and endpoint.idle:
             self._port.in_flight.begin(self, endpoint.pod)
-            pod = cast(PodConnection, endpoint.idle.pop())
+            pod = endpoint.idle.pop()
             pod.exchange = self
             self.send_on(pod)
         else:
@@ -139,11 +140,11 @@ class Exchange:
                 self._begin_answer(answer, data)
                 return
             if not self._request.is_http_10:
-                self.client.send(answer.fields + b"\r\n")
+                self.client.send(answer.head + b"\r\n")
         self._unread = data
 
     def _begin_answer(self, answer: Answer, data: bytes) -> None:
-        request, head = self._request, answer.fields
+        request, head = self._request, answer.head
         self._port.speaks_first = "client"
         # After an early answer, nobody knows whether the rest of the request will come.
         stays = request.keep_alive and self._request_body.done
@@ -175,7 +176,7 @@ class Exchange:
     def _switch_protocols(self, answer: Answer, data: bytes) -> None:
         if not self._request.may_switch or self._pod is None:
             raise Malformed("it switches protocols unasked")
-        self.client.send(answer.fields + b"\r\n" + data)
+        self.client.send(answer.head + b"\r\n" + data)
         if self._pod.transport.is_closing():
             self.client.close()
             return
@@ -189,9 +190,10 @@ class Exchange:
         if self._pod and not surplus and self._leaves_pod_clean():
             self._pod.keep()
             self._pod = None
-        self.abandon()
+            self._port.in_flight.end(self)
+        else:
+            self.abandon()
         if self._client_stays:
-            self.client.keep_waiting()
             self.client.answered()
         elif self._request_body.done and not self._request.keep_alive and not self.client.unread:
             self.client.close_when_sent()
@@ -210,7 +212,6 @@ class Exchange:
         elif not isinstance(self._answer_body, UntilClose):
             self.pod_failed()
             return
-        self._answer = self._answer._replace(keep_alive=False)
         self._finish(b"")
 
     def pod_failed(self) -> None:

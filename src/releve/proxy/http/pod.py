@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 class PodConnection(Connection):
-    reused = False
-    _retired = False
-
     def __init__(self, endpoint: Endpoint, exchange: "Exchange") -> None:
+        super().__init__()
         self.endpoint = endpoint
         self.exchange: Exchange | None = exchange
+        self.reused = False
+        self._retired = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -31,16 +31,16 @@ class PodConnection(Connection):
             self._retire()  # nobody asked for this
 
     def eof_received(self) -> None:
+        self._retire()
         if self.exchange:
             self.exchange.pod_closed()
-        self._retire()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._retire()
         if self.exchange and (early_answer := self.last_words()):
             self.exchange.download(early_answer)
         if self.exchange:
             self.exchange.pod_failed()
-        self._retire()
 
     def pause_writing(self) -> None:
         self.congested = True
