@@ -1,0 +1,144 @@
+"""Rules about one container."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from releve.model import quantity
+from releve.model.decoding import Steps
+from releve.model.image_name import ImageName
+from releve.model.pods import is_sidecar, port_number
+from releve.tools.check.findings import Finding
+from releve.tools.check.release import Release
+from releve.tools.check.subjects import Subject, value_at
+
+SLOW_START_SECONDS = 30
+
+_TOO_LITTLE_MEMORY = 2**20
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_SLEEP = re.compile(r"\s*(?:exec\s+)?(?:\S*/)?sleep\s+([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhd]?)\s*")
+_BRANCHES = re.compile(r"\b(if|case|for|while|until|exit)\b|\|\||[(){}#'\"`]")
+_WHEN_UNREACHABLE: dict[Steps, str] = {
+    ("readinessProbe",): "the pod will never be ready",
+    ("startupProbe",): "the container will never count as started",
+    ("livenessProbe",): "the probe will never run, and a hung container is never restarted",
+    ("lifecycle", "postStart"): "the hook will fail, and the container is killed",
+    ("lifecycle", "preStop"): "the hook will fail",
+}
+
+
+def check_containers(release: Release) -> Iterator[Finding]:
+    for workload in release.workloads:
+        for container, at in workload.containers():
+            yield from _undeclared_ports(workload, container, at)
+            yield from _memory_units(workload, container, at)
+            yield from _long_pre_stop(workload, container, at)
+            yield from _impatient_liveness(workload, container, at)
+            if workload.is_rolled:
+                yield from _mutable_tag(workload, container, at)
+            if workload.is_rolled and ("containers" in at or is_sidecar(container)):
+                yield from _unstated_resources(release, workload, container, at)
+
+
+def _undeclared_ports(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+    for handler, consequence in _WHEN_UNREACHABLE.items():
+        for action in ("httpGet", "tcpSocket") if handler[0] in container else ():
+            port = value_at(container, (*handler, action, "port"))
+            if isinstance(port, str) and not port.isdigit() and port_number([container], port) is None:
+                message = f'{handler[-1]} names port "{port}", which container {container["name"]} does not declare'
+                fix = f'Name one of this container\'s ports "{port}", or give the number.'
+                yield from workload.finding(
+                    "undeclared-port", (*at, *handler, action, "port"), f"{message}: {consequence}.", fix
+                )
+
+
+def _memory_units(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+    for side in ("requests", "limits"):
+        path = (*at, "resources", side, "memory")
+        amount, text = container["resources"].get(side, {}).get("memory", "0"), str(workload.written(*path)).strip()
+        in_thousandths = text.endswith("m")
+        if 0 < quantity.parse(amount) < _TOO_LITTLE_MEMORY and (in_thousandths or side == "limits"):
+            meaning = (
+                f"{float(quantity.parse(amount)):g} bytes{', since m means thousandths' if in_thousandths else ''}"
+            )
+            consequence = (
+                "the container cannot start" if side == "limits" else "no memory is set aside for the container"
+            )
+            message = f"The memory {side[:-1]} {text} is {meaning}: {consequence}."
+            yield from workload.finding(
+                "memory-unit", path, message, f"Write {text.rstrip('mkKi')}Mi, if you mean mebibytes."
+            )
+
+
+def _long_pre_stop(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+    hook, grace = (
+        container.get("lifecycle", {}).get("preStop", {}),
+        workload.pod["spec"]["terminationGracePeriodSeconds"],
+    )
+    seconds = hook["sleep"]["seconds"] if "sleep" in hook else _seconds_slept(hook.get("exec", {}).get("command", ()))
+    if seconds > 0 and seconds >= grace:
+        message = (
+            f"preStop sleeps {seconds:g} s of a grace period of {grace} s: "
+            f"container {container['name']} gets only 2 s between SIGTERM and SIGKILL, and its requests are cut off."
+        )
+        fix = f"Set terminationGracePeriodSeconds to {seconds + 30:.0f}, or sleep less."
+        yield from workload.finding("prestop-takes-grace-period", (*at, "lifecycle", "preStop"), message, fix)
+
+
+def _seconds_slept(command: Sequence[str]) -> float:
+    """How long a command is sure to sleep. A shell script is read up to its first branch."""
+    match command:
+        case [shell, flags, script, *_] if shell.endswith("sh") and re.fullmatch("-[a-z]*c[a-z]*", flags):
+            statements = re.split(r"[;\n]|&&", script)
+        case _:
+            statements = [" ".join(command)]
+    seconds = 0.0
+    for statement in statements:
+        if _BRANCHES.search(re.sub(r"""'[^']*'|"[^"]*\"""", "", statement)):
+            break
+        if sleep := _SLEEP.fullmatch(statement):
+            seconds += float(sleep[1]) * _UNIT_SECONDS[sleep[2]]
+    return seconds
+
+
+def _impatient_liveness(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+    if "startupProbe" in container or not (probe := container.get("livenessProbe")):
+        return
+    patience = probe.get("initialDelaySeconds", 0) + probe["periodSeconds"] * probe["failureThreshold"]
+    expected = container.get("readinessProbe", {}).get("initialDelaySeconds", 0)
+    if patience <= max(SLOW_START_SECONDS, expected):
+        hint = f", though readiness expects a start of {expected} s" if patience <= expected else ""
+        message = (
+            f"Liveness kills container {container['name']} if it does not answer within {patience} s of starting"
+            f"{hint}: a slow start becomes a crash loop."
+        )
+        fix = "Add a startupProbe, which holds liveness back until it passes."
+        yield from workload.finding("liveness-kills-slow-start", (*at, "livenessProbe"), message, fix)
+
+
+def _mutable_tag(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+    try:
+        image = ImageName.parse(container.get("image", ""))
+    except ValueError:
+        return  # a placeholder, which something else fills in
+    if not image.digest and not re.search("[0-9]", image.tag):
+        message = f'The tag "{image.tag}" can move: pods may run different code, and `rollout undo` restores nothing.'
+        yield from workload.finding("mutable-tag", (*at, "image"), message, "Name a version or a digest.")
+
+
+def _unstated_resources(release: Release, workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+    stated = [container["resources"], workload.pod["spec"].get("resources", {})]
+    for limit_range in release.all("LimitRange"):
+        for item in (limit_range.spec["limits"] or ()) if limit_range.namespace == workload.namespace else ():
+            stated.append({"limits": item.get("default", {}), "requests": item.get("defaultRequest", {})})
+    limited = {name for each in stated for name in each.get("limits", ())}
+    requested = limited.union(*(each.get("requests", ()) for each in stated))
+    name, path = container["name"], (*at, "resources")
+    if missing := [resource for resource in ("cpu", "memory") if resource not in requested]:
+        message = (
+            f"Container {name} requests no {' and no '.join(missing)}: new pods may be put on a node with no room."
+        )
+        yield from workload.finding("no-requests", path, message, "Set resources.requests to what it uses under load.")
+    if "memory" not in limited:
+        message = f"Container {name} has no memory limit: a release that leaks gets its neighbours evicted."
+        yield from workload.finding("no-memory-limit", path, message, "Set resources.limits.memory.")

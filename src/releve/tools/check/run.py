@@ -1,0 +1,48 @@
+"""Runs every rule."""
+
+from collections.abc import Sequence
+
+from releve.model.kinds import kind_of
+from releve.model.manifests import Manifest
+from releve.tools.check import kustomize
+from releve.tools.check.admission import check_admission
+from releve.tools.check.budgets import check_budgets
+from releve.tools.check.changes import check_changes
+from releve.tools.check.containers import check_containers
+from releve.tools.check.findings import SEVERITIES, Finding
+from releve.tools.check.reading import read
+from releve.tools.check.release import Release
+from releve.tools.check.rollouts import check_rollouts
+from releve.tools.check.selection import check_selection
+from releve.tools.check.traffic import check_traffic
+
+_CHECKS = (check_admission, check_containers, check_traffic, check_selection, check_budgets, check_rollouts)
+
+
+def check(manifests: Sequence[Manifest], previous: Sequence[Manifest] = (), namespace: str = "") -> list[Finding]:
+    """By file, the gravest first. `namespace` is for the objects that name none."""
+    release, findings = _read_release(manifests, namespace)
+    for each_check in _CHECKS:
+        findings += each_check(release)
+    if previous:
+        findings += check_changes(_read_release(previous, namespace)[0], release)
+    return sorted(dict.fromkeys(findings), key=lambda each: (each.file, SEVERITIES.index(each.severity), each.line))
+
+
+def _read_release(manifests: Sequence[Manifest], namespace: str) -> tuple[Release, list[Finding]]:
+    kustomizations = kustomize.Kustomizations()
+    subjects, unread, findings = [], [], list[Finding]()
+    for manifest in manifests:
+        subject, refusals = read(manifest, namespace)
+        if kind_of(manifest.object) and kustomizations.patches_with(manifest):
+            findings += kustomize.passed_over(manifest)
+        elif any(each.rule == "invalid" for each in refusals) and kustomizations.may_complete(manifest):
+            findings += kustomize.passed_over(manifest)
+            unread.append(manifest)
+        else:
+            findings += refusals
+            if subject:
+                subjects.append(subject)
+            elif refusals:
+                unread.append(manifest)
+    return Release(subjects, unread), findings
