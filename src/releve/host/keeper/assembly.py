@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from releve.channel import Message
 from releve.host.keeper import way_out
@@ -30,11 +31,9 @@ def start(settings: HostSettings, order: Order, listener: socket.socket, cgroup:
     """Returns what the supervisor must know, in the keeper's final process, once its threads are serving."""
     isolated = settings.runtime == "containers"
     resolvers = host_resolvers() if isolated else []
-    if isolated:
-        _move_into_namespaces(Ledger(settings.folder))
-    else:
-        Ledger(settings.folder).record(KEEPER, os.getpid())
+    pid = _move_into_namespaces() if isolated else os.getpid()
     os.setsid()
+    Ledger(settings.folder).record(KEEPER, pid)
     os.chdir("/")
     os.umask(0o022)
 
@@ -57,11 +56,12 @@ def start(settings: HostSettings, order: Order, listener: socket.socket, cgroup:
     return report
 
 
-def _move_into_namespaces(ledger: Ledger) -> None:
+def _move_into_namespaces() -> int:
+    """Returns in a new process, with its pid as the host knows it."""
     enter_namespaces()
-    if pid := os.fork():
-        ledger.record(KEEPER, pid)
+    if os.fork():
         os._exit(0)
+    return int(Path("/proc/self").readlink().name)
 
 
 def _open_way_out(containers: Containers) -> Message:
