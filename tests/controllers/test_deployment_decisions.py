@@ -4,7 +4,7 @@ import pytest
 
 from releve.controllers.deployment import revisions, scaling
 from releve.controllers.deployment.decision import decide
-from releve.controllers.deployment.rollout import DESIRED_REPLICAS, MAX_REPLICAS, REVISION, Rollout, size_of
+from releve.controllers.deployment.rollout import DESIRED_REPLICAS, MAX_REPLICAS, REVISION, Rollout, seniority, size_of
 from releve.model.defaults import apply_defaults
 from releve.model.kinds import DEPLOYMENT
 from releve.model.objects import condition, timestamp
@@ -35,8 +35,8 @@ def rollout(replicas, strategy, *sets, made_for=None, reason="ReplicaSetUpdated"
     return Rollout.of(web | {"status": {"conditions": [progress]}}, made)
 
 
-def next_sizes(rollout):
-    return [size_of(each) for each in decide(rollout, 0, NOW).sets]
+def next_sizes(rollout, old_pods=0):
+    return [size_of(each) for each in sorted(decide(rollout, old_pods, NOW).sets, key=seniority)]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_recreate_is_not_held_up_by_a_rescaling_that_it_cannot_share():
 
 @pytest.mark.parametrize(("old_pods", "sizes"), [(1, [0, 0]), (0, [0, 3])])
 def test_recreate_waits_for_the_last_old_pod(old_pods, sizes):
-    assert list(map(size_of, decide(rollout(3, RECREATE, (0, 0), (0, 0)), old_pods, NOW).sets)) == sizes
+    assert next_sizes(rollout(3, RECREATE, (0, 0), (0, 0)), old_pods) == sizes
 
 
 @pytest.mark.parametrize(("limit", "pruned"), [(3, []), (2, [0]), (1, [0]), (0, [0, 2])])

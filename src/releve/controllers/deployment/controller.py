@@ -45,8 +45,9 @@ class DeploymentController:
         return decision.look_again
 
     async def _carry_out(self, rollout: Rollout, decision: Decision) -> None:
-        changed = [(old, new) for old, new in zip(rollout.sets, decision.sets, strict=False) if old != new]
-        updates = [self._update(rollout.deployment, old, new) for old, new in changed]
+        stored = {name_of(each): each for each in rollout.sets}
+        changed = [each for each in decision.sets if each != stored[name_of(each)]]
+        updates = [self._update(rollout.deployment, stored[name_of(each)], each) for each in changed]
         await together([*updates, *map(self._api.delete, decision.prune)])
         if decision.deployment != rollout.deployment:
             await self._api.update_status(decision.deployment)

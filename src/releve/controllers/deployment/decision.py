@@ -15,7 +15,7 @@ DEADLINE_MARGIN = 1.0  # stamps are whole seconds
 class Decision:
     deployment: Deployment  # its status and revision, once the rest is done
     create: ReplicaSet | None = None
-    sets: Sequence[ReplicaSet] = ()  # as they should be
+    sets: Sequence[ReplicaSet] = ()  # as they should be, in the order of writing
     prune: Sequence[ReplicaSet] = ()
     look_again: float | None = None
 
@@ -42,7 +42,7 @@ def decide(rollout: Rollout, old_pods: int, now: float) -> Decision:
 
 def _scale(rollout: Rollout, sizes: Sizes, now: float) -> Decision:
     resized = rollout.resized(sizes)
-    return Decision(status.with_counts(resized, now), sets=resized.sets)
+    return Decision(status.with_counts(resized, now), sets=_in_order(resized.sets, sizes))
 
 
 def _begin(rollout: Rollout, now: float) -> Decision:
@@ -57,7 +57,12 @@ def _advance(rollout: Rollout, sizes: Sizes, now: float) -> Decision:
     left = status.time_left(deployment, now)
     return Decision(
         deployment,
-        sets=resized.sets,
+        sets=_in_order(resized.sets, sizes),
         prune=revisions.beyond_history(resized) if status.is_complete(deployment) else (),
         look_again=None if left is None else max(0, left) + DEADLINE_MARGIN,
     )
+
+
+def _in_order(sets: Sequence[ReplicaSet], sizes: Sizes) -> list[ReplicaSet]:
+    turns = {name: turn for turn, name in enumerate(sizes)}
+    return sorted(sets, key=lambda each: turns.get(name_of(each), -1))
