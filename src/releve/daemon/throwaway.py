@@ -17,7 +17,6 @@ from releve.failure import Failure
 from releve.host import launch
 from releve.node.runtime import Address
 
-
 NOWHERE = ""
 
 
