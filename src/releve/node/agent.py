@@ -6,7 +6,7 @@ import logging
 from typing import Any, Literal
 
 from releve.model.errors import ApiError
-from releve.model.kinds import CLAIM, CONFIG_MAP, NODE, POD, SECRET, SERVICE_ACCOUNT, Kind
+from releve.model.kinds import CLAIM, CONFIG_MAP, NODE, POD, SECRET, Kind
 from releve.model.objects import Key, is_terminating, key_of
 from releve.model.types.cluster import Node
 from releve.model.types.pod import PersistentVolumeClaim, Pod
@@ -25,7 +25,7 @@ from releve.node.waiting import Changes
 from releve.reconcile.context import Context
 from releve.reconcile.queue import WorkQueue
 
-REFERRED_TO: tuple[Kind[Any], ...] = (CONFIG_MAP, SECRET, SERVICE_ACCOUNT, CLAIM)
+REFERRED_TO: tuple[Kind[Any], ...] = (CONFIG_MAP, SECRET, CLAIM)
 RECOVERY_PAUSE = 5.0
 
 log = logging.getLogger(__name__)

@@ -26,6 +26,7 @@ class Machine:
     nameserver: str  # empty where pods have no cluster DNS
     lacks: Mapping[str, str] = field(default_factory=dict)  # why "cpu", "memory" or "isolation" is not enforced
     storage: int = 100 << 30  # bytes of disk, which requests for ephemeral storage are counted against
+    ideal: bool = False  # plan's: it has whatever a manifest asks of a node, and a probe that passed stays so
 
 
 @dataclass(frozen=True)

@@ -96,11 +96,12 @@ async def simulated(
     routing_lag: float = 1.0,
     memory: int | None = None,
     machine: Machine = MACHINE,
+    runtime: FakeRuntime | None = None,
 ) -> AsyncIterator[Simulation]:
-    """Run it under `sim.loop.run`."""
+    """Run it under `sim.loop.run`. A `runtime` brings its own start time and machine."""
     settings = NodeSettings(routing, routing_lag, memory, note=lambda moment: sim.moments.append(moment))
-    sim = Simulation(FakeRuntime(Behaviour(start_time), machine), settings, seed)
+    sim = Simulation(runtime or FakeRuntime(Behaviour(start_time), machine), settings, seed)
     async with sim.control:
         await sim.start_control()
-        await register_nodes(sim.cluster.context, machine, nodes, memory)
+        await register_nodes(sim.cluster.context, sim.runtime.machine, nodes, memory)
         yield sim

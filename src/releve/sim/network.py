@@ -11,7 +11,7 @@ from releve.sim.runtime import FakeContainer, FakeRuntime
 
 
 class FakeProber:
-    """A pod answers on every port, once all of its running containers listen."""
+    """On a port that no container has as its own, a pod answers once all of its running containers listen."""
 
     def __init__(self, runtime: FakeRuntime) -> None:
         self._runtime = runtime
@@ -32,7 +32,8 @@ class FakeProber:
 
     def _behind(self, address: Address) -> list[FakeContainer]:
         pod = self._runtime.at_address.get(address.host)
-        return pod.running if pod else []
+        running = pod.running if pod else []
+        return [each for each in running if address.port in each.behaviour.ports] or running
 
 
 class FakeRouter:

@@ -42,6 +42,7 @@ class Behaviour:
     stop_time: float | None = 0.0  # from the stop signal to a clean exit; None ignores the signal
     user: str = "1000"
     memory: int = 1 << 20
+    ports: tuple[int, ...] = ()  # those that it alone answers for
 
 
 @dataclass
@@ -95,6 +96,9 @@ class FakeRuntime:
     def behave(self, image: str, **changes: object) -> None:
         self.images[image] = replace(self.default, **changes)  # type: ignore[arg-type]
 
+    def behaviour_of(self, spec: ContainerSpec) -> Behaviour:
+        return self.images.get(spec.image_name, self.default)
+
     def crash(self, pod: str, code: int = 1) -> None:
         for container in self.pods[pod].running if pod in self.pods else ():
             container.end(code)
@@ -140,7 +144,7 @@ class FakeRuntime:
         self.claims = uids
 
     async def start(self, spec: ContainerSpec) -> Instance:
-        pod, behaviour = self.pods[spec.pod], self.images.get(spec.image_name, self.default)
+        pod, behaviour = self.pods[spec.pod], self.behaviour_of(spec)
         earlier = [each for each in pod.containers if each.spec.name == spec.name]
         if any(not each.instance.exit or each.spec.attempt >= spec.attempt for each in earlier):
             self.misuses.append(f"attempt {spec.attempt} of {spec.name} in pod {spec.pod} doubles another")

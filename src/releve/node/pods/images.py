@@ -3,7 +3,7 @@
 from base64 import b64decode
 
 from releve.model.image_name import ImageName
-from releve.model.kinds import SECRET, SERVICE_ACCOUNT
+from releve.model.kinds import SECRET
 from releve.node.pods import backoff
 from releve.node.pods.record import Why
 from releve.node.pods.resident import Resident
@@ -72,14 +72,9 @@ class ImageSource:
         return image
 
     def _credentials(self) -> list[bytes]:
-        """The pod's own pull secrets or, if it names none, its service account's."""
-        inputs, spec = self._pod.inputs(), self._pod.object["spec"]
-        owner = (
-            spec
-            if "imagePullSecrets" in spec
-            else inputs.find(SERVICE_ACCOUNT, spec.get("serviceAccountName", "default"))
-        )
-        names = [each["name"] for each in (owner.get("imagePullSecrets", ()) if owner else ()) if "name" in each]
+        """Admission has given a pod that names no pull secret those of its service account."""
+        inputs = self._pod.inputs()
+        names = [each["name"] for each in inputs.pod["spec"].get("imagePullSecrets", ()) if "name" in each]
         secrets = {name: inputs.find(SECRET, name) for name in names}
         if missing := ", ".join(name for name, secret in secrets.items() if not secret):
             message = (

@@ -8,7 +8,7 @@ from releve.model.types.pod import Probe
 from releve.node.pods import handlers
 from releve.node.pods.resident import Resident
 from releve.node.runtime import Instance
-from releve.node.waiting import monotonic
+from releve.node.waiting import forever, monotonic
 
 Purpose = Literal["Startup", "Readiness", "Liveness"]
 
@@ -20,7 +20,7 @@ EARLY_GAP_PER_AGE = 0.2  # so a start is noticed at most a fifth late, and a slo
 class Probing:
     def __init__(self, pod: Resident, instance: Instance, purpose: Purpose, probe: Probe, started: float) -> None:
         self._pod, self._instance, self._purpose, self._probe = pod, instance, purpose, probe
-        self._passing, self._streak = False, 0
+        self._passing, self._streak, self._has_passed = False, 0, False
         period, now = probe["periodSeconds"], monotonic()
         self._since = max(now, started + probe.get("initialDelaySeconds", 0))
         # The ticks belong to the pod, not to the container: a delay only skips some of them.
@@ -36,6 +36,8 @@ class Probing:
 
     async def verdict(self) -> bool:
         """Probe until as many results in a row agree as the threshold asks for."""
+        if self._has_passed and self._pod.parts.runtime.machine.ideal:
+            await forever()  # or each wave of a plan would cost a probe of every pod
         while True:
             passed = await (self._try_early() if self._early < self._tick else self._try_on_tick())
             if passed is None:
@@ -45,6 +47,7 @@ class Probing:
             if passed:
                 self._early = math.inf
             if self._streak >= self._probe["successThreshold" if passed else "failureThreshold"]:
+                self._has_passed |= passed
                 return passed
 
     async def _try_on_tick(self) -> bool | None:

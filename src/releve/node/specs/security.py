@@ -14,7 +14,7 @@ APP_ARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 def security_of(pod: Pod, container: Container, image: Image, machine: Machine) -> Security:
     settings = pod["spec"].get("securityContext", {}) | container.get("securityContext", {})
     if "isolation" not in machine.lacks:
-        for setting, why in _unenforceable(pod, container, settings, machine):
+        for setting, why in () if machine.ideal else _unenforceable(pod, container, settings, machine):
             raise Unmet(f"cannot enforce {setting}: {why}")
         if settings.get("runAsNonRoot") and (why_not := _why_root(settings.get("runAsUser"), image.user)):
             raise Unmet(f'{why_not} (pod: "{log_name(pod)}", container: {container["name"]})')

@@ -43,6 +43,8 @@ def volume_of(inputs: Inputs, volume: Fields) -> Volume:
             for part in (source.get("sources") or ()) if kind == "projected" else [{kind: source}]:
                 files |= _files(inputs, part, source.get("defaultMode", DEFAULT_MODE))
             return Files(files)
+        case _ if inputs.machine.ideal:
+            return Scratch()
     raise Unmet(f"Relève has no {kind} volumes; use a persistentVolumeClaim, an emptyDir or a hostPath")
 
 

@@ -1,0 +1,1 @@
+"""A rollout played by the real controllers on the virtual clock."""

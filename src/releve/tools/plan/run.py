@@ -1,0 +1,151 @@
+"""Brings up what ran before, applies the change, and watches what the controllers make of it."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from releve.apiserver.requests import PatchType, WriteOptions
+from releve.failure import Failure
+from releve.model.errors import ApiError
+from releve.model.kinds import DEPLOYMENT, POD, kind_of
+from releve.model.manifests import Manifest
+from releve.model.objects import Key
+from releve.model.schema import message_of
+from releve.model.types.meta import Json
+from releve.model.types.pod import Pod
+from releve.model.types.workload import Deployment
+from releve.sim import loop
+from releve.sim.cluster import Simulation, simulated
+from releve.tools.drill.release import Entry, of_kind
+from releve.tools.health import is_rolled_out
+from releve.tools.plan.changes import changed_fields
+from releve.tools.plan.nodes import enough_nodes, equip_nodes
+from releve.tools.plan.outcome import Forecast, Outcome, Plan
+from releve.tools.plan.reasons import why_no_rollout, why_stalled
+from releve.tools.plan.runtime import AssumedRuntime, pod_assumptions
+from releve.tools.plan.script import Script, script_of
+from releve.tools.plan.settings import Settings
+from releve.tools.plan.tally import Tallies, Tally
+from releve.tools.three_way import three_way_patch
+
+AS_KUBECTL = WriteOptions(field_validation="Strict")
+
+
+def plan(new: Sequence[Manifest], old: Sequence[Manifest] | None, settings: Settings) -> Plan:
+    result = loop.run(_play(script_of(new, old, settings.namespace), settings))
+    if isinstance(result, Failure):
+        raise result
+    return result
+
+
+async def _play(script: Script, settings: Settings) -> Plan | Failure:
+    deployments = [each.stored for each in of_kind([*script.before, *script.change], DEPLOYMENT)]
+    nodes = settings.nodes or enough_nodes([each.stored for each in of_kind(script.change, DEPLOYMENT)])
+    runtime = AssumedRuntime(settings)
+    async with simulated(nodes, runtime=runtime) as sim:
+        of_nodes = await equip_nodes(sim.api, deployments, settings)
+        try:
+            forecasts, of_the_start = await _Performance(sim, runtime, script, settings).play()
+        except Failure as failure:
+            return failure  # raised here, it would leave the cluster's task group inside an ExceptionGroup
+    return Plan(forecasts, [*pod_assumptions(deployments, settings), *of_nodes, *script.assumptions, *of_the_start])
+
+
+class _Performance:
+    def __init__(self, sim: Simulation, runtime: AssumedRuntime, script: Script, settings: Settings) -> None:
+        self._sim, self._runtime, self._script, self._settings = sim, runtime, script, settings
+        self._tallies = Tallies(sim.api)
+        self._applied: dict[tuple[str, Key], Json] = {}
+        self._altered: list[tuple[str, Key]] = []
+        self._refused = dict(script.refused)
+        sim.api.watch(POD, runtime.meet)
+
+    async def play(self) -> tuple[list[Forecast], list[str]]:
+        tallies = self._tallies.by_deployment
+        for entry in self._script.before:
+            await self._apply(entry, is_an_outcome=self._script.restarts)
+        await asyncio.gather(*(each.until_settled(0) for each in tallies.values()))
+        shortfalls = [self._shortfall(each) for each in tallies.values() if not is_rolled_out(each.deployment)]
+        before = {key: each.deployment for key, each in tallies.items()}
+        earlier_sets = {key: set(each.sets) for key, each in tallies.items()}
+
+        def is_of_a_new_revision(pod: Pod) -> bool:
+            tally = self._tallies.of_pod(pod)
+            return tally.is_new(pod) and tally.new_set not in earlier_sets.get(tally.key, ())
+
+        self._runtime.begin_the_change(is_of_a_new_revision)
+        self._altered.clear()
+        for tally in tallies.values():
+            tally.begin()
+        for entry in self._script.change:
+            await self._apply(entry, is_an_outcome=True)
+        keys = [each.key for each in of_kind(self._script.change, DEPLOYMENT) if each.key not in self._refused]
+        forecasts = await asyncio.gather(*(self._forecast(tallies[key], before.get(key)) for key in keys))
+        return [*forecasts, *(self._refusal(key, before.get(key)) for key in self._refused)], shortfalls
+
+    async def _apply(self, entry: Entry, *, is_an_outcome: bool) -> None:
+        """As `kubectl apply` does."""
+        kind: Any = kind_of(entry.object)
+        name, server = (kind.name, entry.key), self._sim.server
+        live = self._sim.api.get(kind, entry.key)
+        try:
+            if live is None:
+                await server.create(kind, entry.key.namespace, entry.object, AS_KUBECTL)
+            else:
+                patch = three_way_patch(self._applied.get(name, {}), entry.object, live, message_of(kind))
+                if (await server.patch(kind, entry.key, PatchType.STRATEGIC, patch, AS_KUBECTL)).object != live:
+                    self._altered.append(name)
+        except ApiError as error:
+            if kind is not DEPLOYMENT or not is_an_outcome:
+                raise Failure(f"cannot plan: {entry.refused(error.message)}") from error
+            self._refused[entry.key] = entry.refused(error.message)
+        self._applied[name] = entry.object
+
+    def _shortfall(self, tally: Tally) -> str:
+        deployment, why = tally.deployment, why_stalled(self._sim.api, tally, Settings(start_time=0))
+        counts = f"{tally.steps[-1].counts.available} of {deployment['spec']['replicas']}"
+        return f"Before the change, only {counts} pods of {deployment['metadata']['name']} are available: {why}"
+
+    async def _forecast(self, tally: Tally, before: Deployment | None) -> Forecast:
+        await tally.until_settled(self._settings.start_time)
+        key, after = tally.key, tally.deployment
+        changes = list(changed_fields(before["spec"]["template"], after["spec"]["template"])) if before else []
+        outcome, reason = self._verdict(tally, before, changes)
+        return Forecast(
+            name=key.name,
+            namespace=key.namespace,
+            outcome=outcome,
+            reason=reason,
+            changes=[] if self._script.restarts else changes,
+            max_replicas=tally.max_replicas,
+            min_available=tally.min_available,
+            max_pods=tally.peaks["pods"],
+            peak_cpu=tally.peaks["cpu"],
+            peak_memory=tally.peaks["memory"],
+            seconds=tally.ended_at or 0,
+            steps=tally.steps,
+        )
+
+    def _verdict(self, tally: Tally, before: Deployment | None, changes: Sequence[str]) -> tuple[Outcome, str]:
+        after = tally.deployment
+        if after["spec"].get("paused") and (changes or not before):
+            return "no-rollout", "the Deployment is paused: the new template waits for kubectl rollout resume"
+        is_asked_to_move = not before or changes or before["spec"]["replicas"] != after["spec"]["replicas"]
+        if is_asked_to_move and not is_rolled_out(after):
+            return "stalls", why_stalled(self._sim.api, tally, self._settings)
+        if not before:
+            return "completes", "the Deployment is new"
+        if not changes:
+            altered = [(kind, key.name) for kind, key in self._altered if key.namespace == tally.key.namespace]
+            return "no-rollout", why_no_rollout(before, after, altered)
+        return (
+            "completes",
+            "a restart replaces every pod" if self._script.restarts else f"a new revision: {', '.join(changes)}",
+        )
+
+    def _refusal(self, key: Key, before: Deployment | None) -> Forecast:
+        running = before["status"].get("availableReplicas", 0) if before else 0
+        size = before["spec"]["replicas"] if before else 0
+        return Forecast(
+            key.name, key.namespace, "refused", self._refused[key], max_replicas=size, min_available=running
+        )

@@ -1,0 +1,18 @@
+"""What a plan cannot know, and is told or assumes."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+CREATION_TIME = 0.5  # from a pod's scheduling to the start of its first container
+USUAL_NODES = 3
+
+
+@dataclass(frozen=True)
+class Settings:
+    start_time: float = 1.0
+    stop_time: float = 1.0
+    nodes: int | None = None  # None: enough
+    node_cpu: Fraction | None = None
+    node_memory: Fraction | None = None
+    never_ready: bool = False
+    namespace: str = "default"

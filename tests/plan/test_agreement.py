@@ -1,0 +1,53 @@
+"""A plan against what Kubernetes 1.34 was recorded doing."""
+
+import json
+
+import pytest
+
+from releve.model.manifests import parse_manifests
+from releve.tools.plan.run import plan
+from releve.tools.plan.settings import Settings
+from tests.parity import recordings
+from tests.parity.player import manifest
+from tests.parity.scenarios import ROLL, SCENARIOS, STALL
+
+RECORDED = recordings.load()
+PLANNABLE = [each for each in SCENARIOS if each.steps[:1] == STALL and each.name in RECORDED]
+
+
+def release(scenario, version):
+    deployment = manifest(scenario, "default", "myapp:v1")
+    deployment["spec"]["template"]["spec"].pop("schedulerName", None)
+    deployment["spec"]["template"]["metadata"]["labels"]["version"] = version
+    return parse_manifests(json.dumps(deployment), f"{version}.json")
+
+
+def extremes(moves):
+    """The peak of the summed sizes, after any resize, and the fewest available, after any move."""
+    sizes, totals = {}, []
+    for resize in " ".join(move["resizes"] for move in moves).split():
+        version, size = resize.split("=")
+        sizes[version] = int(size)
+        totals.append(sum(sizes.values()))
+    return max(totals), min(sum(available for _, available, *_ in move["sets"].values()) for move in moves)
+
+
+def agrees(scenario, moves, settings):
+    [forecast] = plan(release(scenario, "v2"), release(scenario, "v1"), settings).deployments
+    outcome = "completes" if "Progressing=True NewReplicaSetAvailable" in moves[-1]["conditions"] else "stalls"
+    assert (forecast.outcome, forecast.max_replicas, forecast.min_available) == (outcome, *extremes(moves))
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [each for each in PLANNABLE if each.steps == ROLL or (each.steps == STALL and each.real_pods)],
+    ids=lambda each: each.name,
+)
+def test_a_rollout_whose_pods_become_ready(scenario):
+    agrees(scenario, RECORDED[scenario.name], Settings())
+
+
+@pytest.mark.parametrize("scenario", [each for each in PLANNABLE if not each.real_pods], ids=lambda each: each.name)
+def test_a_rollout_whose_pods_do_not(scenario):
+    """Each recording begins as one: no pod turns ready until its second move has settled."""
+    agrees(scenario, RECORDED[scenario.name][:2], Settings(never_ready=True))

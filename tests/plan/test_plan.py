@@ -1,0 +1,224 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from releve.cli.main import main
+
+APART = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": "kubernetes.io/hostname"}
+ANTI_AFFINITY = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]}}}
+SIZED = {"resources": {"requests": {"cpu": "500m", "memory": "1Gi"}}}
+
+
+def probe(**fields):
+    return {"httpGet": {"port": 80}, "periodSeconds": 1} | fields
+
+
+def web(image="web:1", main=None, pod=None, name="web", **spec):
+    container = {"name": "app", "image": image, "readinessProbe": probe()} | (main or {})
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]} | (pod or {})}
+    spec = {"replicas": 3, "selector": {"matchLabels": {"app": name}}, "template": template} | spec
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
+
+
+def core(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
+
+
+@pytest.fixture
+def invoke(tmp_path):
+    def run(new, old=None, *flags):
+        arguments = ["plan", *flags]
+        for option, objects in (("-f", new), ("--from", old)):
+            if objects:
+                (file := tmp_path / f"{option.strip('-')}.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
+                arguments += [option, str(file)]
+        return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def forecast(invoke):
+    """The only Deployment's forecast, with the plan's assumptions."""
+
+    def run(new, old=None, *flags):
+        done = invoke(new, old, *flags, "-o", "json")
+        result = json.loads(done.stdout)
+        [only] = result["deployments"]
+        assert done.exit_code == (only["outcome"] in ("stalls", "refused"))
+        return only | {"assumptions": "\n".join(result["assumptions"])}
+
+    return run
+
+
+def summary(forecast):
+    return forecast["outcome"], forecast["max_replicas"], forecast["min_available"]
+
+
+def test_the_waves_are_drawn(invoke):
+    lines = invoke([web("web:2", replicas=2)], [web(replicas=2)], "--start-time", "4s").stdout.splitlines()
+    assert lines[:14] == [
+        "web: completes in 9s",
+        "  A new revision, because of:",
+        "    spec.containers[app].image (web:1 to web:2)",
+        "",
+        "      time   old   new  available",
+        "    before     2     0          2  oo",
+        "        0s     2     1          2  oo+",
+        "      4.5s     1     2          2  o#+.",
+        "      5.5s     1     2          2  o#+",
+        "        9s     0     2          2  ##.",
+        "       10s     0     2          2  ##",
+        "",
+        "  Most replicas     3 (4 pods, with those that terminate)",
+        "  Fewest available  2",
+    ]
+
+
+def test_a_long_and_wide_rollout_is_drawn_in_brief(invoke):
+    lines = invoke([web(replicas=60, strategy={"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 0}})]).stdout
+    assert "a mark is up to 2 pods" in lines and "more steps" in lines and len(lines.splitlines()) < 45
+
+
+def test_without_an_old_release_the_plan_is_of_a_restart(forecast):
+    restart = forecast([web()])
+    assert summary(restart) == ("completes", 4, 3) and "rollout restart" in restart["assumptions"]
+
+
+def test_the_peak_of_requests_counts_pods_that_terminate(forecast):
+    lingering = forecast(
+        [web(main=SIZED | {"lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", "sleep 20"]}}}})]
+    )
+    assert (lingering["max_pods"], lingering["peak_cpu"], lingering["peak_memory"]) == (6, 3000, 6 << 30)
+
+
+def test_the_duration_follows_probes_and_min_ready_seconds(forecast):
+    slow = web(main={"readinessProbe": probe(periodSeconds=10)}, minReadySeconds=30, replicas=1)
+    assert forecast([slow], None, "--start-time", "5s")["seconds"] == pytest.approx(41.5, abs=1)
+
+
+def test_only_changed_fields_are_named_and_only_an_image_is_shown(forecast):
+    def variables(*names, secret="old"):
+        return {"env": [{"name": name, "value": secret if name == "TOKEN" else "1"} for name in names]}
+
+    new = web(main=variables("B", "A", "TOKEN", "C", secret="hunter2") | {"imagePullPolicy": "IfNotPresent"})
+    changed = forecast([new], [web(main=variables("A", "B", "TOKEN"))])
+    at = "spec.containers[app].env"
+    assert changed["changes"] == [f"{at}[TOKEN].value", f"{at}[C] (added)", f"{at} (reordered)"]
+    assert "hunter2" not in json.dumps(changed)
+
+
+@pytest.mark.parametrize(
+    ("new", "reason", "extremes"),
+    [
+        (web(main={"imagePullPolicy": "IfNotPresent"}), "the pod template is unchanged", (3, 3)),
+        (web(replicas=5), "scaled from 3 to 5", (5, 3)),
+        (web(replicas=None), "scaled from 3 to 1", (3, 1)),
+        (web("web:2", paused=True), "paused", (3, 3)),
+    ],
+)
+def test_changes_that_roll_nothing(forecast, new, reason, extremes):
+    still = forecast([new], [web()])
+    assert summary(still) == ("no-rollout", *extremes) and reason in still["reason"]
+
+
+def test_a_changed_configmap_restarts_no_pod(forecast):
+    reader = web(main={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    new, old = ([reader, core("ConfigMap", "settings", data={"A": value})] for value in "21")
+    assert "ConfigMap settings changes, but no pod restarts" in forecast(new, old)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("objects", "flags", "reason"),
+    [
+        ([web()], ["--never-ready"], "never become ready"),
+        ([web(main={"readinessProbe": None})], ["--never-ready"], "never become ready"),
+        ([web(pod=ANTI_AFFINITY)], ["--nodes", "3"], "didn't match pod anti-affinity rules"),
+        ([web(main=SIZED)], ["--nodes", "1", "--node-cpu", "1500m"], "Insufficient cpu"),
+        ([web(main=SIZED)], ["--node-memory", "1.5Gi"], "Insufficient memory"),
+        ([web(), core("ResourceQuota", "few", spec={"hard": {"pods": "3"}})], [], "exceeded quota: few"),
+        ([web(main={"livenessProbe": probe()})], ["--start-time", "20s"], "failed liveness probe"),
+        ([web(progressDeadlineSeconds=10)], ["--start-time", "20s"], "do not become ready"),
+        (
+            [web(progressDeadlineSeconds=10, main={"readinessProbe": probe(initialDelaySeconds=30)})],
+            [],
+            "progressDeadlineSeconds",
+        ),
+    ],
+)
+def test_stalls_say_why(forecast, objects, flags, reason):
+    stalled = forecast(objects, None, *flags)
+    assert summary(stalled) == ("stalls", 4, 3) and reason in stalled["reason"]
+
+
+def test_a_missing_key_stalls(forecast):
+    reader = web(main={"env": [{"name": "A", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "typo"}}}]})
+    assert "couldn't find key typo" in forecast([reader, core("ConfigMap", "settings")], [web()])["reason"]
+
+
+@pytest.mark.parametrize(
+    ("new", "reason"),
+    [
+        (web(selector={"matchExpressions": [{"key": "app", "operator": "Exists"}]}), "field is immutable"),
+        (web(strategy={"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 0}}), "may not be 0"),
+        (web(replica=5), 'unknown field "spec.replica"'),
+        (web() | {"apiVersion": "extensions/v1beta1"}, "use apps/v1"),
+    ],
+)
+def test_what_the_api_would_refuse(forecast, new, reason):
+    refused = forecast([new], [web()])
+    assert summary(refused) == ("refused", 3, 3) and reason in refused["reason"] and "f.yaml:1" in refused["reason"]
+
+
+def test_what_the_manifests_take_for_granted_is_supplied_and_said(forecast):
+    main = {
+        "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "login", "key": "word"}}}],
+        "volumeMounts": [{"name": "share", "mountPath": "/share"}],
+        "resources": {"limits": {"example.com/gpu": 1}},
+    }
+    pod = ANTI_AFFINITY | {
+        "nodeSelector": {"disk": "ssd"},
+        "serviceAccountName": "robot",
+        "securityContext": {"appArmorProfile": {"type": "RuntimeDefault"}},
+        "initContainers": [{"name": "migrate", "image": "web:1"}],
+        "volumes": [{"name": "share", "nfs": {"server": "files.example", "path": "/"}}],
+    }
+    elaborate = forecast([web(main=main, pod=pod)], None, "-n", "shop")
+    assert summary(elaborate) == ("completes", 4, 3)
+    for said in (
+        "Namespace shop",
+        "disk=ssd",
+        "ServiceAccount robot, Secret login",
+        "4 empty nodes",
+        "Init containers",
+    ):
+        assert said in elaborate["assumptions"]
+
+
+def test_an_autoscaler_gives_the_size_that_a_deployment_leaves_out(forecast):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 4, "maxReplicas": 9}
+    scaler = core("HorizontalPodAutoscaler", "web", spec=spec) | {"apiVersion": "autoscaling/v2"}
+    assert summary(forecast([web(replicas=None), scaler])) == ("completes", 5, 3)
+
+
+def test_each_deployment_has_its_own_outcome(invoke):
+    new, old = [web(), web("db:2", name="db"), web(name="cache")], [web(), web("db:1", name="db")]
+    found = json.loads(invoke(new, old, "-o", "json").stdout)["deployments"]
+    assert list(map(summary, found)) == [("no-rollout", 3, 3), ("completes", 4, 3), ("completes", 3, 0)]
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "flags", "message"),
+    [
+        ([core("ConfigMap", "alone")], None, [], "hold no Deployment"),
+        ([web()], [web(replicas=-1)], [], "from.yaml:1"),
+        ([web(), core("ConfigMap", "typo", dat={})], None, [], 'unknown field "dat"'),
+        ([web(replicas=10**9)], None, [], "more than 5000 replicas"),
+        ([web()], None, ["--node-cpu", "lots"], "not an amount"),
+        ([web()], None, ["--start-time", "2h"], "an hour at most"),
+    ],
+)
+def test_bad_input(invoke, new, old, flags, message):
+    done = invoke(new, old, *flags)
+    assert (done.exit_code, done.stdout) == (2, "") and message in done.stderr
