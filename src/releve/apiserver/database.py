@@ -23,6 +23,10 @@ MIGRATIONS: tuple[str, ...] = (
     """,
 )
 
+_SETTINGS = f"""
+    PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = {LOG_BYTES};
+    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -1024;
+"""
 _PUT = "INSERT INTO objects VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET checksum = ?2, body = ?3"
 
 
@@ -35,16 +39,7 @@ class Database:
         """Open the file, making or upgrading it. One that cannot be trusted is refused before it is written to."""
         self._path = path
         try:
-            stored_format = verify(path) if _has_content(path) else 0
-            if not stored_format:
-                path.touch(0o600)
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            self._connection.executescript(
-                "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                f"PRAGMA fullfsync = ON; PRAGMA cache_size = -1024; PRAGMA journal_size_limit = {LOG_BYTES};"
-            )
-            for number, step in enumerate(MIGRATIONS[stored_format:], stored_format + 1):
-                self._connection.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
+            self._connection = _upgraded(path, verify(path) if _has_content(path) else 0)
         except (sqlite3.Error, OSError) as error:
             remedy = "Check that its folder is writable and that the disk has room."
             raise Failure(f"cannot open the database {path}: {error}. {remedy}") from error
@@ -98,6 +93,22 @@ def verify(path: Path) -> int:
         if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
             raise _damaged(path, str(error)) from error
         raise
+
+
+def _upgraded(path: Path, stored_format: int) -> sqlite3.Connection:
+    if not stored_format:
+        path.touch(0o600)
+    connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        if not stored_format:
+            connection.execute("PRAGMA auto_vacuum = FULL")
+        connection.executescript(_SETTINGS)
+        for number, step in enumerate(MIGRATIONS[stored_format:], stored_format + 1):
+            connection.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
 
 
 def _verified_format(connection: sqlite3.Connection, path: Path) -> int:

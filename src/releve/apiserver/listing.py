@@ -8,6 +8,7 @@ import msgspec
 from releve.apiserver.history import History, require_reached
 from releve.apiserver.requests import Query
 from releve.apiserver.store import Store
+from releve.apiserver.views import View
 from releve.model.errors import ApiError, bad_request
 from releve.model.kinds import Kind
 from releve.model.objects import key_of
@@ -27,7 +28,8 @@ def matching(store: Store, kind: Kind[Any], query: Query) -> list[Json]:
     return sorted(found, key=_position)
 
 
-def page(store: Store, history: History, kind: Kind[Any], query: Query) -> Json:
+def page(store: Store, history: History, view: View, query: Query) -> Json:
+    kind = view.stored_kind
     require_reached(query.resource_version, store.revision)
     if query.continue_token:
         revision, last = _read_token(query.continue_token)
@@ -45,10 +47,11 @@ def page(store: Store, history: History, kind: Kind[Any], query: Query) -> Json:
         if not (query.labels or query.fields):
             metadata["remainingItemCount"] = len(items) - query.limit
         del items[query.limit :]
-    return as_list(kind, metadata, items)
+    return as_list(view, metadata, items)
 
 
-def as_list(kind: Kind[Any], metadata: Json, items: list[Json]) -> Json:
+def as_list(view: View, metadata: Json, stored: list[Json]) -> Json:
+    kind, items = view.shown_kind, list(map(view.show, stored))
     return {"kind": f"{kind.name}List", "apiVersion": kind.api_version, "metadata": metadata, "items": items}
 
 

@@ -57,14 +57,14 @@ def updated(kind: Kind[Any], old: Json, sent: Json, subresource: str) -> Json:
     copy_fields(metadata, old["metadata"], *_KEPT_METADATA)
     if "deletionTimestamp" in old["metadata"]:
         copy_fields(metadata, old["metadata"], *_DELETION_METADATA)
+    if kind is NAMESPACE:
+        _label_with_name(metadata)
     if subresource == "status":
         return _with_status(kind, old, sent)
     if "status" in kind.subresources:
         copy_fields(sent, old, "status")
-    if kind is NAMESPACE:
-        _label_with_name(metadata)
-        if subresource != "finalize":
-            copy_fields(sent, old, "spec")
+    if kind is NAMESPACE and subresource != "finalize":
+        copy_fields(sent, old, "spec")
     if kind.name in _KINDS_WITH_GENERATIONS and _intent(kind, sent) != _intent(kind, old):
         metadata["generation"] += 1
     return sent

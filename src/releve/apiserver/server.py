@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from releve.apiserver import bodies, deletion, listing, scale
+from releve.apiserver import bodies, deletion, listing
 from releve.apiserver.admission.namespaces import BUILT_IN
 from releve.apiserver.admission.pods import PRIORITY_CLASS, SYSTEM_PRIORITIES
 from releve.apiserver.binding import bind
@@ -14,6 +14,7 @@ from releve.apiserver.eviction import evict
 from releve.apiserver.local import LocalApi
 from releve.apiserver.requests import DeleteOptions, PatchType, Query, WatchEvent, WriteOptions, Written
 from releve.apiserver.store import Store
+from releve.apiserver.views import view_of
 from releve.apiserver.watches import Watches
 from releve.apiserver.writes import Writes
 from releve.model.errors import FieldError, invalid, not_found
@@ -55,38 +56,44 @@ class ApiServer:
         await asyncio.gather(*map(self.local.create, missing))
 
     def get(self, kind: Kind[Any], key: Key, subresource: str = "") -> Json:
-        if not (obj := self._store.durable.get(kind, key)):
+        view = view_of(kind, subresource)
+        if not (obj := self._store.durable.get(view.stored_kind, key)):
             raise not_found(kind, key.name)
-        return scale.view(obj) if subresource == "scale" else obj
+        return view.show(obj)
 
     def watch(self, kind: Kind[Any], query: Query) -> AsyncGenerator[list[WatchEvent], None]:
         """Events in batches, of which the first comes at once. It ends on its timeout, or if it is not kept up with."""
-        return self._watches.stream(kind, query)
+        return self._watches.stream(view_of(kind), query)
 
     def list(self, kind: Kind[Any], query: Query) -> Json:
-        return listing.page(self._store, self._watches.history, kind, query)
+        return listing.page(self._store, self._watches.history, view_of(kind), query)
 
     async def create(self, kind: Kind[Any], namespace: str | None, body: Any, options: WriteOptions) -> Written:
-        return await self._store.transact(lambda: self._writes.create(kind, namespace or "", body, options))
+        return await self._store.transact(lambda: self._writes.create(view_of(kind), namespace or "", body, options))
 
     async def update(self, kind: Kind[Any], key: Key, body: Any, options: WriteOptions) -> Written:
-        return await self._store.transact(lambda: self._writes.update(kind, key, body, options))
+        view = view_of(kind, options.subresource)
+        return await self._store.transact(lambda: self._writes.update(view, key, body, options))
 
     async def patch(
         self, kind: Kind[Any], key: Key, patch_type: PatchType, patch: Any, options: WriteOptions
     ) -> Written:
-        return await self._store.transact(lambda: self._writes.patch(kind, key, patch_type, patch, options))
+        view = view_of(kind, options.subresource)
+        return await self._store.transact(lambda: self._writes.patch(view, key, patch_type, patch, options))
 
     async def delete(self, kind: Kind[Any], key: Key, options: DeleteOptions) -> Json:
-        obj, has_gone = await self._store.transact(lambda: self._registry.delete(kind, key, options))
-        return deletion.receipt(kind, obj) if has_gone else obj
+        view = view_of(kind)
+        obj, has_gone = await self._store.transact(lambda: self._registry.delete(view.stored_kind, key, options))
+        return deletion.receipt(kind, obj) if has_gone else view.show(obj)
 
     async def delete_collection(self, kind: Kind[Any], query: Query, options: DeleteOptions) -> Json:
+        view = view_of(kind)
+
         def delete_each() -> Json:
-            items = [obj for obj in self._store.all_latest(kind, query.namespace) if query.matches(obj)]
+            items = [obj for obj in self._store.all_latest(view.stored_kind, query.namespace) if query.matches(obj)]
             for obj in items:
-                self._registry.delete(kind, key_of(obj), options)
-            return listing.as_list(kind, {"resourceVersion": str(self._store.revision)}, items)
+                self._registry.delete(view.stored_kind, key_of(obj), options)
+            return listing.as_list(view, {"resourceVersion": str(self._store.revision)}, items)
 
         return await self._store.transact(delete_each)
 

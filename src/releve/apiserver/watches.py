@@ -10,6 +10,7 @@ from releve.apiserver.history import History, require_reached
 from releve.apiserver.listing import matching
 from releve.apiserver.requests import Query, WatchEvent
 from releve.apiserver.store import Change, Store
+from releve.apiserver.views import View
 from releve.model.errors import ApiError
 from releve.model.kinds import Kind
 from releve.model.types.meta import Json
@@ -25,15 +26,15 @@ LONGEST_WATCH_SECONDS = 3600
 class _Watcher:
     """The events that one client has not taken yet."""
 
-    def __init__(self, query: Query) -> None:
-        self.query = query
+    def __init__(self, view: View, query: Query) -> None:
+        self._view, self._query = view, query
         self.woken = asyncio.Event()
         self.dropped = False
         self._backlog: list[WatchEvent] = []
         self._bytes = 0
 
     def offer(self, change: Change) -> None:
-        if self.dropped or not (event := _as_seen_by(self.query, change)):
+        if self.dropped or not (event := _as_seen_by(self._view, self._query, change)):
             return
         self._backlog.append(event)
         self._bytes += change.size
@@ -60,15 +61,15 @@ class Watches:
             listener(None, obj)
         self._listeners[kind].append(listener)
 
-    async def stream(self, kind: Kind[Any], query: Query) -> AsyncGenerator[list[WatchEvent], None]:
+    async def stream(self, view: View, query: Query) -> AsyncGenerator[list[WatchEvent], None]:
         try:
-            opening = self._opening(kind, query)
+            opening = self._opening(view, query)
         except ApiError as error:
             yield [WatchEvent("ERROR", error.status())]
             return
-        loop, watcher = asyncio.get_running_loop(), _Watcher(query)
+        loop, watcher = asyncio.get_running_loop(), _Watcher(view, query)
         deadline = loop.time() + min(query.timeout or LONGEST_WATCH_SECONDS, LONGEST_WATCH_SECONDS)
-        self._watchers[kind].append(watcher)
+        self._watchers[view.stored_kind].append(watcher)
         try:
             yield opening
             del opening
@@ -79,20 +80,20 @@ class Watches:
                 if events := watcher.take():
                     yield events
                 elif query.bookmarks and not watcher.dropped:
-                    yield [self._bookmark(kind)]
+                    yield [self._bookmark(view.shown_kind)]
         finally:
-            self._watchers[kind].remove(watcher)
+            self._watchers[view.stored_kind].remove(watcher)
 
-    def _opening(self, kind: Kind[Any], query: Query) -> list[WatchEvent]:
+    def _opening(self, view: View, query: Query) -> list[WatchEvent]:
         """What brings a client from where it says it is up to now."""
         require_reached(query.resource_version, self._store.revision)
         if query.send_initial_events or (query.send_initial_events is None and not query.resource_version):
-            events = [WatchEvent("ADDED", obj) for obj in matching(self._store, kind, query)]
+            events = [WatchEvent("ADDED", view.show(obj)) for obj in matching(self._store, view.stored_kind, query)]
             if query.send_initial_events and query.bookmarks:
-                events.append(self._bookmark(kind, annotations={"k8s.io/initial-events-end": "true"}))
+                events.append(self._bookmark(view.shown_kind, annotations={"k8s.io/initial-events-end": "true"}))
             return events
-        missed = self.history.since(kind, query.resource_version or self._store.revision)
-        return [event for change in missed if (event := _as_seen_by(query, change))]
+        missed = self.history.since(view.stored_kind, query.resource_version or self._store.revision)
+        return [event for change in missed if (event := _as_seen_by(view, query, change))]
 
     def _bookmark(self, kind: Kind[Any], **more_metadata: Json) -> WatchEvent:
         metadata = {"resourceVersion": str(self._store.revision), **more_metadata}
@@ -110,12 +111,12 @@ class Watches:
                 asyncio.get_running_loop().call_exception_handler(context)
 
 
-def _as_seen_by(query: Query, change: Change) -> WatchEvent | None:
+def _as_seen_by(view: View, query: Query, change: Change) -> WatchEvent | None:
     """An object that enters a selector is added, and one that leaves it is deleted."""
     before = change.before if change.before and query.matches(change.before) else None
     if change.after and query.matches(change.after):
-        return WatchEvent("MODIFIED" if before else "ADDED", change.after)
+        return WatchEvent("MODIFIED" if before else "ADDED", view.show(change.after))
     if before:
         metadata = {**before["metadata"], "resourceVersion": str(change.revision)}
-        return WatchEvent("DELETED", {**before, "metadata": metadata})
+        return WatchEvent("DELETED", view.show({**before, "metadata": metadata}))
     return None

@@ -3,7 +3,7 @@
 from random import Random
 from typing import Any
 
-from releve.apiserver import bodies, rules, scale
+from releve.apiserver import bodies, rules
 from releve.apiserver.admission import pod_security
 from releve.apiserver.ownership.apply import applied
 from releve.apiserver.ownership.managers import track
@@ -13,8 +13,9 @@ from releve.apiserver.patches.strategic import strategic_patch
 from releve.apiserver.registry import Registry
 from releve.apiserver.requests import PatchType, WriteOptions, Written, invalid_option
 from releve.apiserver.store import Store
+from releve.apiserver.views import View
 from releve.model import unsupported
-from releve.model.errors import FieldError, bad_request, invalid, not_found
+from releve.model.errors import FieldError, bad_request, invalid
 from releve.model.kinds import BUDGET, NAMESPACE, Kind
 from releve.model.objects import Clock, Key, timestamp
 from releve.model.schema import message_of
@@ -36,77 +37,65 @@ class Writes:
         self.registry = Registry(store, now, random, self._review)
         self._store, self._now = store, now
 
-    def create(self, kind: Kind[Any], namespace: str, body: Any, options: WriteOptions) -> Written:
-        obj, warnings = bodies.read(kind, Key(namespace, ""), body, options)
-        if "resourceVersion" in obj["metadata"] and not options.dry_run:
+    def create(self, view: View, namespace: str, body: Any, options: WriteOptions) -> Written:
+        sent, warnings = bodies.read(view.shown_kind, Key(namespace, ""), body, options)
+        if "resourceVersion" in sent["metadata"] and not options.dry_run:
             raise bad_request("resourceVersion should not be set on objects to be created")
-        return self._track_and_save(kind, None, obj, options, warnings)
+        return self._track_and_save(view, None, sent, options, warnings)
 
-    def update(self, kind: Kind[Any], key: Key, body: Any, options: WriteOptions) -> Written:
-        obj, warnings = bodies.read(_kind_of_body(kind, options), key, body, options)
-        old = self._store.latest(kind, key)
-        if not old and (options.subresource or kind.name not in _CREATED_BY_AN_UPDATE):
-            raise not_found(kind, key.name)
-        if kind is BUDGET and "resourceVersion" not in obj["metadata"]:
+    def update(self, view: View, key: Key, body: Any, options: WriteOptions) -> Written:
+        sent, warnings = bodies.read(view.shown_kind, key, body, options)
+        kind = view.stored_kind
+        may_create = kind.name in _CREATED_BY_AN_UPDATE and not options.subresource
+        old = self._store.latest(kind, key) if may_create else self.registry.existing(kind, key)
+        if kind is BUDGET and "resourceVersion" not in sent["metadata"]:
             error = FieldError.invalid("metadata.resourceVersion", 0, "must be specified for an update")
             raise invalid(kind, key.name, [error])
-        return self._track_and_save(kind, old, obj, options, warnings)
+        return self._track_and_save(view, old, sent, options, warnings)
 
-    def patch(self, kind: Kind[Any], key: Key, patch_type: PatchType, patch: Any, options: WriteOptions) -> Written:
+    def patch(self, view: View, key: Key, patch_type: PatchType, patch: Any, options: WriteOptions) -> Written:
         if patch_type is PatchType.APPLY:
-            return self._apply(kind, key, patch, options)
+            return self._apply(view, key, patch, options)
         if options.force is not None:
-            raise invalid_option(
-                "PatchOptions", FieldError.forbidden("force", "may not be specified for non-apply patch")
-            )
-        old, body_kind = self.registry.existing(kind, key), _kind_of_body(kind, options)
-        patched = _patched(body_kind, old if body_kind is kind else scale.view(old), patch_type, patch)
-        obj, warnings = bodies.read_patched(body_kind, key, patched, options)
-        return self._track_and_save(kind, old, obj, options, warnings)
+            error = FieldError.forbidden("force", "may not be specified for non-apply patch")
+            raise invalid_option("PatchOptions", error)
+        old = self.registry.existing(view.stored_kind, key)
+        patched = _patched(view.shown_kind, view.show(old), patch_type, patch)
+        sent, warnings = bodies.read_patched(view.shown_kind, key, patched, options)
+        return self._track_and_save(view, old, sent, options, warnings)
 
-    def _apply(self, kind: Kind[Any], key: Key, patch: Any, options: WriteOptions) -> Written:
+    def _apply(self, view: View, key: Key, patch: Any, options: WriteOptions) -> Written:
         if not options.field_manager:
             raise invalid_option("PatchOptions", FieldError.required("fieldManager", "is required for apply patch"))
         if not (isinstance(patch, dict) and patch.get("apiVersion") and patch.get("kind")):
             raise bad_request("an applied configuration must be an object with an apiVersion and a kind")
+        kind = view.stored_kind
         old = self.registry.existing(kind, key) if options.subresource else self._store.latest(kind, key)
         if old and not patch.get("metadata"):
             patch = {**patch, "metadata": {"name": key.name}}
-        if options.subresource == "scale":
-            config = scale.as_configuration(kind, bodies.read(scale.SCALE, key, patch, options)[0])
-        else:
-            config = bodies.addressed(kind, key, patch)
-        merged = applied(kind, old, config, options, timestamp(self._now()))
+        merged = applied(kind, old, view.configuration(key, patch, options), options, timestamp(self._now()))
         obj, warnings = bodies.read_patched(kind, key, merged, options)
         rules.normalise(kind, obj)
-        return self._save(kind, old, obj, options, warnings)
+        return self._save(view, old, obj, options, warnings)
 
     def _track_and_save(
-        self, kind: Kind[Any], old: Json | None, obj: Json, options: WriteOptions, warnings: list[str]
+        self, view: View, old: Json | None, sent: Json, options: WriteOptions, warnings: list[str]
     ) -> Written:
-        if old and options.subresource == "scale":
-            obj = scale.scaled(old, obj)
-        else:
-            rules.normalise(kind, obj)
-        track(kind, old, obj, options, timestamp(self._now()))
-        return self._save(kind, old, obj, options, warnings)
+        obj = view.to_store(sent, old)
+        track(view.stored_kind, old, obj, options, timestamp(self._now()))
+        return self._save(view, old, obj, options, warnings)
 
-    def _save(
-        self, kind: Kind[Any], old: Json | None, obj: Json, options: WriteOptions, warnings: list[str]
-    ) -> Written:
+    def _save(self, view: View, old: Json | None, obj: Json, options: WriteOptions, warnings: list[str]) -> Written:
+        kind = view.stored_kind
         written = self.registry.update(kind, old, obj, options) if old else self.registry.create(kind, obj, options)
-        answer = scale.view(written.object) if options.subresource == "scale" else written.object
-        return Written(answer, written.created, warnings + ([] if options.subresource else written.warnings))
+        about_the_object = [] if options.subresource else written.warnings
+        return Written(view.show(written.object), written.created, warnings + about_the_object)
 
     def _review(self, kind: Kind[Any], obj: Json, old: Json | None) -> list[str]:
         errors = validate(kind, obj, old) + (pod_security.label_errors(obj) if kind is NAMESPACE else [])
         if errors:
             raise invalid(kind, obj["metadata"].get("name", ""), errors)
         return [*pod_security.warnings(self._store, kind, obj, old), *unsupported.warnings(kind, obj)]
-
-
-def _kind_of_body(kind: Kind[Any], options: WriteOptions) -> Kind[Any]:
-    return scale.SCALE if options.subresource == "scale" else kind
 
 
 def _patched(kind: Kind[Any], original: Json, patch_type: PatchType, patch: Any) -> Any:

@@ -1,0 +1,118 @@
+"""The form in which a client reads and writes a stored object: as it is, as a Scale, or in an older version."""
+
+from typing import Any, cast
+
+from releve.apiserver import bodies
+from releve.apiserver.requests import WriteOptions
+from releve.apiserver.rules import copy_fields, normalise
+from releve.model.errors import FieldError, invalid
+from releve.model.kinds import Kind, kind_of
+from releve.model.objects import Key
+from releve.model.selectors import Selector
+from releve.model.types.meta import Json
+
+SCALE = Kind[Any]("autoscaling/v1", "Scale", "scales")
+AUTOSCALER = cast(Kind[Any], kind_of({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}))
+
+_CPU_TARGET = "targetCPUUtilizationPercentage"
+
+
+class View:
+    def __init__(self, stored_kind: Kind[Any], shown_kind: Kind[Any]) -> None:
+        self.stored_kind, self.shown_kind = stored_kind, shown_kind
+
+    def show(self, stored: Json) -> Json:
+        return stored
+
+    def to_store(self, sent: Json, old: Json | None) -> Json:
+        """What a decoded body, which may be changed, makes of the object."""
+        normalise(self.stored_kind, sent)
+        return sent
+
+    def configuration(self, key: Key, applied: Json, options: WriteOptions) -> Json:
+        """What applying a body states of the object."""
+        return bodies.addressed(self.shown_kind, key, applied)
+
+
+class _Scale(View):
+    def show(self, stored: Json) -> Json:
+        spec, selector = stored["spec"], Selector.of(stored["spec"]["selector"])
+        return {
+            **_identity(SCALE, stored, "creationTimestamp"),
+            "spec": {"replicas": spec["replicas"]} if spec["replicas"] else {},
+            "status": {"replicas": stored["status"].get("replicas", 0), "selector": str(selector)},
+        }
+
+    def to_store(self, sent: Json, old: Json | None) -> Json:
+        assert old, "a subresource creates nothing"
+        metadata = dict(old["metadata"])
+        copy_fields(metadata, sent["metadata"], "uid", "resourceVersion")
+        return {**old, "metadata": metadata, "spec": {**old["spec"], "replicas": _replicas(sent)}}
+
+    def configuration(self, key: Key, applied: Json, options: WriteOptions) -> Json:
+        scale, _ = bodies.read(SCALE, key, applied, options)
+        return {**_identity(self.stored_kind, scale), "spec": {"replicas": _replicas(scale)}}
+
+
+class _FirstAutoscaler(View):
+    """autoscaling/v1, which knows of one metric."""
+
+    def show(self, stored: Json) -> Json:
+        spec: Json = {}
+        copy_fields(spec, stored["spec"], "scaleTargetRef", "minReplicas", "maxReplicas")
+        for target in filter(None, map(_cpu_target, stored["spec"].get("metrics", ()))):
+            spec[_CPU_TARGET] = target
+        status = {name: stored["status"].get(name, 0) for name in ("currentReplicas", "desiredReplicas")}
+        return {**stored, "apiVersion": self.shown_kind.api_version, "spec": spec, "status": status}
+
+    def to_store(self, sent: Json, old: Json | None) -> Json:
+        converted = _in_second_version(sent)
+        if old:  # what this version cannot show, it does not remove
+            copy_fields(converted["spec"], old["spec"], "behavior")
+            if others := [metric for metric in old["spec"].get("metrics", ()) if not _cpu_target(metric)]:
+                converted["spec"]["metrics"] = others + converted["spec"].get("metrics", [])
+        return super().to_store(converted, old)
+
+    def configuration(self, key: Key, applied: Json, options: WriteOptions) -> Json:
+        bodies.read(self.shown_kind, key, applied, options)
+        return _in_second_version(bodies.addressed(self.shown_kind, key, applied))
+
+
+def view_of(kind: Kind[Any], subresource: str = "") -> View:
+    if subresource == "scale":
+        return _Scale(kind, SCALE)
+    if kind.name == AUTOSCALER.name and kind is not AUTOSCALER:
+        return _FirstAutoscaler(AUTOSCALER, kind)
+    return View(kind, kind)
+
+
+def _identity(kind: Kind[Any], obj: Json, *more_metadata: str) -> Json:
+    metadata: Json = {}
+    copy_fields(metadata, obj["metadata"], "name", "namespace", "uid", "resourceVersion", *more_metadata)
+    return {"kind": kind.name, "apiVersion": kind.api_version, "metadata": metadata}
+
+
+def _replicas(scale: Json) -> int:
+    replicas: int = scale["spec"].get("replicas", 0)
+    if replicas < 0:
+        error = FieldError.invalid("spec.replicas", replicas, "must be greater than or equal to 0")
+        raise invalid(SCALE, scale["metadata"]["name"], [error])
+    return replicas
+
+
+def _cpu_target(metric: Json) -> int | None:
+    resource = metric.get("resource", {})
+    return resource["target"].get("averageUtilization") if resource.get("name") == "cpu" else None
+
+
+def _in_second_version(autoscaler: Json) -> Json:
+    spec = dict(autoscaler.get("spec") or {})
+    if (percent := spec.pop(_CPU_TARGET, None)) is not None:
+        target = {"type": "Utilization", "averageUtilization": percent}
+        spec["metrics"] = [{"type": "Resource", "resource": {"name": "cpu", "target": target}}]
+    return {
+        "apiVersion": AUTOSCALER.api_version,
+        "kind": AUTOSCALER.name,
+        "metadata": autoscaler["metadata"],
+        "spec": spec,
+    }
