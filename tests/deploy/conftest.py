@@ -1,4 +1,4 @@
-"""Deploys go to a Relève of the tests' own or, with DEPLOY_TESTS_KUBECONFIG, to any cluster that has myapp:v1 and v2."""
+"""Deploys go to a Relève of the tests' own or, with DEPLOY_TESTS_KUBECONFIG, to any cluster with myapp:v1 and v2."""
 
 import asyncio
 import json

@@ -1,5 +1,6 @@
 """An API server in memory on a virtual clock, and small objects to give it."""
 
+import asyncio
 import functools
 from random import Random
 
@@ -13,12 +14,11 @@ from releve.model.kinds import kind_of
 from releve.sim import loop
 
 
-def on_virtual_time(test):
-    @functools.wraps(test)
-    def run(*args, **kwargs):
-        return loop.run(test(*args, **kwargs))
+def _run_by(runner):
+    return lambda test: functools.wraps(test)(lambda *args, **kwargs: runner(test(*args, **kwargs)))
 
-    return run
+
+on_virtual_time, on_real_time = _run_by(loop.run), _run_by(asyncio.run)
 
 
 async def serve(store=None, seed=0):

@@ -1,6 +1,7 @@
 """A changed ConfigMap or Secret rolls the Deployments that use it, by an annotation on their template."""
 
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 
 from releve.client.api import Client
 from releve.model.decoding import decode
@@ -18,7 +19,7 @@ def restart_patch(deployment: Fields, namespace: str, applied: Sequence[Applied]
     """The annotation holds versions and not a digest of the data, against which a Secret could be guessed."""
     changed = [each for each in applied if _is_new_configuration(each) and uses(deployment, namespace, each)]
     versions = ", ".join(f"{each.name}@{each.after['metadata']['resourceVersion']}" for each in changed)
-    return {"spec": {"template": {"metadata": {"annotations": {RESTARTED_FOR: versions}}}}} if changed else None
+    return _annotating(versions) if changed else None
 
 
 async def roll_other_users(client: Client, applied: Sequence[Applied]) -> AsyncIterator[Applied]:
@@ -35,10 +36,31 @@ async def roll_other_users(client: Client, applied: Sequence[Applied]) -> AsyncI
                 yield Applied(DEPLOYMENT, key, before, dict(after))
 
 
+async def protect_annotation(client: Client, applied: Applied) -> None:
+    """Give a new annotation a second owner.
+
+    `kubectl apply --server-side` takes over all that we own, and would roll the pods again by removing it.
+    """
+    if applied.kind is DEPLOYMENT and (versions := _annotation(applied.after)) not in ("", _annotation(applied.before)):
+        metadata = {**applied.key._asdict(), "uid": applied.after["metadata"]["uid"]}
+        subject = {"apiVersion": DEPLOYMENT.api_version, "kind": DEPLOYMENT.name, "metadata": metadata}
+        with suppress(ApiError):  # a conflict, with a still newer release
+            await client.apply(subject | _annotating(versions), {"fieldManager": "releve-restart", "force": "false"})
+
+
 def uses(deployment: Fields, namespace: str, configuration: Applied) -> bool:
     pod_spec = decode(DEPLOYMENT, deployment).object["spec"]["template"]["spec"]
     used = {(reference.kind, reference.name) for reference in config_references(pod_spec)}
     return namespace == configuration.key.namespace and (configuration.kind.name, configuration.key.name) in used
+
+
+def _annotating(versions: str) -> Json:
+    return {"spec": {"template": {"metadata": {"annotations": {RESTARTED_FOR: versions}}}}}
+
+
+def _annotation(deployment: Json | None) -> str:
+    annotations = deployment["spec"]["template"]["metadata"].get("annotations", {}) if deployment else {}
+    return str(annotations.get(RESTARTED_FOR, ""))
 
 
 def _is_new_configuration(applied: Applied) -> bool:

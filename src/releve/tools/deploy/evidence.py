@@ -10,7 +10,7 @@ from releve.failure import Failure
 from releve.model.errors import ApiError
 from releve.model.kinds import EVENT, SECRET
 from releve.model.objects import key_of
-from releve.model.types.meta import Json
+from releve.model.types.meta import Fields, Json
 from releve.tools.apply import Applied, name_of
 
 EVENTS_SHOWN = 8
@@ -48,11 +48,17 @@ async def gather(client: Client, witnesses: Sequence[Json], applied: Sequence[Ap
 async def _events(client: Client, obj: Json) -> list[str]:
     namespace, uid = obj["metadata"]["namespace"], obj["metadata"]["uid"]
     events = await client.list(EVENT, namespace, fields=f"involvedObject.uid={uid}")
-    latest = sorted(events, key=lambda event: event.get("lastTimestamp") or event["metadata"]["creationTimestamp"])
+    latest = sorted(events, key=_when)
     return [
         f"{event.get('type')} {event.get('reason')} {name_of(obj)}: {event.get('message', '').strip()}"
         for event in latest[-EVENTS_SHOWN:]
     ]
+
+
+def _when(event: Fields) -> tuple[str, str]:
+    """Stamps are in whole seconds; within one, the order of writing decides."""
+    metadata = event["metadata"]
+    return event.get("lastTimestamp") or metadata["creationTimestamp"], metadata["resourceVersion"].zfill(20)
 
 
 async def _log(client: Client, pod: Json, container: Json) -> str:

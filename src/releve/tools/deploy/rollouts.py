@@ -100,7 +100,9 @@ class _Rollout:
             self._last_wave = line
             self._report(line)
         self._weigh(now, pods)
-        is_serving = is_rolled_out(self._deployment) and all(map(is_ready, pods))
+        is_serving = (
+            is_rolled_out(self._deployment) and sum(map(is_ready, pods)) >= self._deployment["spec"]["replicas"]
+        )
         self._serving_since = min(self._serving_since, now) if is_serving else math.inf
         if now - self._serving_since >= self._confirmation_seconds():
             self._report("rolled out")

@@ -10,7 +10,7 @@ from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT
 from releve.model.manifests import Manifest, in_dependency_order
 from releve.tools.apply import Applied, Refused, apply, dry_run, name_of
-from releve.tools.deploy.configuration import restart_patch, roll_other_users
+from releve.tools.deploy.configuration import protect_annotation, restart_patch, roll_other_users
 from releve.tools.deploy.evidence import Evidence, gather
 from releve.tools.deploy.rollback import restore
 from releve.tools.deploy.rollouts import Stalled, Superseded, follow
@@ -76,13 +76,14 @@ class Deploy:
             kind = await self._client.kind_for(obj)
             namespace = obj["metadata"].get("namespace") or self._client.target.namespace
             restart = restart_patch(obj, namespace, self._applied) if kind is DEPLOYMENT else None
-            self._note(await apply(self._client, obj, restart))
+            await self._note(await apply(self._client, obj, restart))
         async for rolled in roll_other_users(self._client, list(self._applied)):
-            self._note(rolled)
+            await self._note(rolled)
 
-    def _note(self, applied: Applied) -> None:
+    async def _note(self, applied: Applied) -> None:
         self._applied.append(applied)
         self._say(str(applied))
+        await protect_annotation(self._client, applied)
 
     async def _fail(self, why: str) -> Result:
         self._say("\n".join([f"Stopped: {why}", *self._evidence.lines()]))
@@ -91,6 +92,7 @@ class Deploy:
         try:
             async for restored in restore(self._client, self._applied, self._say):
                 self._restored.append(restored)
+                await protect_annotation(self._client, restored)
             timeout = max(self._settings.timeout, LEAST_ROLLBACK_SECONDS)
             await follow(self._client, self._restored, timeout, self._say, RECOVERY_SECONDS)
         except (Stalled, Superseded, ApiError, Failure) as error:
