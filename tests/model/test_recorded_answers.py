@@ -33,7 +33,7 @@ async def answer_to(case):
         return refusal(error)
 
 
-@pytest.mark.parametrize("case", own_cases(), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", list(own_cases()), ids=lambda case: case.name)
 def test_the_verdict_the_fields_at_fault_and_the_defaults_are_those_of_kubernetes(case):
     answer, expected = asyncio.run(answer_to(case)), RECORDED[case.name]
     assert verdict(answer) == verdict(expected)

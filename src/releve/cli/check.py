@@ -31,7 +31,7 @@ def check(paths: Sequence[str], old_paths: Sequence[str], namespace: str, fail_o
     """Find what will break a rollout or a drain. Needs no cluster.
 
     PATH is a file, a folder or - for standard input. To silence rules for one object, list them in its
-    `releve/ignore` annotation.
+    `releve.dev/ignore` annotation.
     """
     if "-" in paths and "-" in old_paths:
         raise click.UsageError("standard input can hold the new manifests or the old ones, not both")

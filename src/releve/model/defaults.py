@@ -120,8 +120,8 @@ def _replica_set(replica_set: Json) -> None:
 
 
 def _replication_controller(controller: Json) -> None:
-    spec = _spec(controller, replicas=1)
-    if labels := spec["template"]["metadata"].get("labels"):
+    spec = fill(controller.setdefault("spec", {}), {"replicas": 1})
+    if "template" in spec and (labels := _spec(controller)["template"]["metadata"].get("labels")):
         spec.setdefault("selector", dict(labels))
         controller["metadata"].setdefault("labels", dict(labels))
 

@@ -27,7 +27,7 @@ _DEPENDENCY_ORDER = (
     *("Service", "Endpoints", "EndpointSlice", "PodDisruptionBudget"),
     *("Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"),
 )
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Manifest:
 
 
 def read_manifests(paths: Sequence[str]) -> list[Manifest]:
-    """Every object in the files, folders and `-` named. A document with no `kind`, such as chart values, is none."""
+    """Every object in the files, folders and `-` named. Other documents, such as chart values, are left out."""
     files = {file.resolve() if file else None: file for path in paths for file in _files(path)}
     return [manifest for file in files.values() for manifest in _read(file)]
 
@@ -97,7 +97,7 @@ def _text(stream: BinaryIO, name: str) -> str:
 
 def parse_manifests(text: str, file: str) -> list[Manifest]:
     try:
-        documents = _json_documents(text) if re.match(r'\s*\{\s*"', text) else None
+        documents = _json_documents(text) if re.match(r'[\s\[]*\{\s*"', text) else None
         documents = documents or [(node.value(), node) for node in yaml.documents(text)]
         return [Manifest(obj, file, text, node) for document in documents for obj, node in _objects(*document)]
     except yaml.YamlError as error:
@@ -108,19 +108,22 @@ def _json_documents(text: str) -> list[tuple[Any, yaml.Node]] | None:
     """One JSON value after another, as jq writes them; None if the text is not that."""
     decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
     documents = []
-    start, lines_before = 0, 0
-    while text[start : start + 1] and not _SPACE.fullmatch(text, start):
+    start = lines_before = 0
+    while opening := _NOT_SPACE.search(text, start):
         try:
-            value, end = decoder.raw_decode(text, start + len(_SPACE.findall(text, start, start + 4096)[0]))
+            value, end = decoder.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             return None
         if is_too_deep(value):
             raise yaml.YamlError(lines_before + 1, f"nested more than {MAX_DEPTH} levels deep")
-        # The lines come from reading it again as YAML, which lacks JSON's escapes for surrogate pairs.
-        outline = re.sub(r"\\u[dD]", "", text[start:end].replace("\\\\", ""))
-        documents.append((value, next(yaml.documents("\n" * lines_before + outline.replace("\t", " ")))))
+        documents.append((value, _outline("\n" * lines_before + text[start:end])))
         start, lines_before = end, lines_before + text.count("\n", start, end)
     return documents
+
+
+def _outline(json_text: str) -> yaml.Node:
+    """The json module gives no lines. YAML does, once what it reads otherwise is taken out."""
+    return next(yaml.documents(re.sub(r"\\.|[^\n -~]", "", json_text)))
 
 
 def _finite(text: str) -> int | float:
@@ -134,13 +137,13 @@ def _objects(value: Any, node: yaml.Node) -> Iterator[tuple[Json, yaml.Node]]:
         for index, item in enumerate(value):
             if isinstance(item, dict) and "apiVersion" in item:
                 yield from _objects(item, node.child(index) or node)
-    elif not isinstance(value, dict) or not (("apiVersion" in value and "metadata" in value) or "kind" in value):
+    elif not isinstance(value, dict):
         return
     elif str(value.get("kind")).endswith("List") and "items" in value:
         item_type = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
         items = [item_type | item if isinstance(item, dict) else item for item in _listed(value["items"], node)]
         yield from _objects(items, node.child("items") or node)
-    elif "apiVersion" in value or "metadata" in value:
+    elif len(value.keys() & {"apiVersion", "kind", "metadata"}) > 1:
         for key in ("apiVersion", "kind"):
             if not isinstance(value.get(key), str) or not value[key]:
                 raise yaml.YamlError(node.line, f"this object has no {key}")

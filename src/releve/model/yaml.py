@@ -76,15 +76,18 @@ def documents(text: str) -> Iterator[Node]:
 
 
 def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
-    marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
-    lines = [*text.split("\n"), ""]
-    number = min(marks[0], len(lines) - 1)
-    if re.search(r"\{[{%]", lines[number]):
-        return YamlError(number + 1, _TEMPLATE)
-    if re.match(r" *\t", lines[number]):
-        return YamlError(number + 1, "a tab indents this line; YAML takes only spaces")
-    context = f" {error.context} that starts on line {marks[-1] + 1}" if error.context and marks[-1] != number else ""
-    return YamlError(number + 1, f"{error.problem}{context}")
+    lines = ["", *text.split("\n"), ""]
+    marks = [min(mark.line + 1, len(lines) - 1) for mark in (error.problem_mark, error.context_mark) if mark]
+    noticed, began = marks[0], marks[-1]
+    if re.match(r" *\t", lines[noticed]):
+        return YamlError(noticed, "a tab indents this line; YAML takes only spaces")
+    for number in (noticed, began):
+        if re.search(r"\{[{%]", lines[number]):
+            return YamlError(number, _TEMPLATE)
+    if error.context == "while scanning a simple key":
+        return YamlError(began, "expected `key: value`; is the colon, or the space after it, missing?")
+    context = f" {error.context} that starts on line {began}" if began != noticed else ""
+    return YamlError(noticed, f"{error.problem}{context}")
 
 
 class _Composer:

@@ -44,7 +44,7 @@ def _blocking(release: Release, budget: Subject) -> Iterator[Finding]:
         yield from budget.finding("budget-blocks-eviction", at, message, _FIX)
         return
     workloads = release.selected_by(budget)
-    if field == "maxUnavailable" or not all("replicas" in workload.spec for workload in workloads):
+    if field == "maxUnavailable" or not all("replicas" in each.spec and release.is_whole(each) for each in workloads):
         return
     sizes = [release.sizes_of(workload) for workload in workloads]
     fewest, most = sum(size[0] for size in sizes), sum(size[1] for size in sizes)

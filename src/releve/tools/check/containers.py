@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from releve.model import quantity
+from releve.model import names, quantity
 from releve.model.decoding import Steps
 from releve.model.image_name import ImageName
 from releve.model.pods import is_sidecar, port_number
@@ -34,17 +34,22 @@ def check_containers(release: Release) -> Iterator[Finding]:
             yield from _memory_units(workload, container, at)
             yield from _long_pre_stop(workload, container, at)
             yield from _impatient_liveness(workload, container, at)
-            if workload.is_rolled:
-                yield from _mutable_tag(workload, container, at)
+            if "image" in container:
+                yield from _image(workload, container["image"], (*at, "image"))
             if workload.is_rolled and ("containers" in at or is_sidecar(container)):
                 yield from _unstated_resources(release, workload, container, at)
+
+
+def is_port_name(port: object) -> bool:
+    """Validation speaks for the text that is none."""
+    return isinstance(port, str) and not names.port_name(port)
 
 
 def _undeclared_ports(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
     for handler, consequence in _WHEN_UNREACHABLE.items():
         for action in ("httpGet", "tcpSocket") if handler[0] in container else ():
             port = value_at(container, (*handler, action, "port"))
-            if isinstance(port, str) and not port.isdigit() and port_number([container], port) is None:
+            if is_port_name(port) and port_number([container], port) is None:
                 message = f'{handler[-1]} names port "{port}", which container {container["name"]} does not declare'
                 fix = f'Name one of this container\'s ports "{port}", or give the number.'
                 yield from workload.finding(
@@ -116,14 +121,16 @@ def _impatient_liveness(workload: Subject, container: Any, at: Steps) -> Iterato
         yield from workload.finding("liveness-kills-slow-start", (*at, "livenessProbe"), message, fix)
 
 
-def _mutable_tag(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
+def _image(workload: Subject, text: str, at: Steps) -> Iterator[Finding]:
     try:
-        image = ImageName.parse(container.get("image", ""))
+        image = ImageName.parse(text)
     except ValueError:
-        return  # a placeholder, which something else fills in
-    if not image.digest and not re.search("[0-9]", image.tag):
+        message = f'"{text}" is not the name of an image: unless something replaces it, no pod will start.'
+        yield from workload.finding("unusable-image", at, message, "Render the template, or correct the name.")
+        return
+    if workload.is_rolled and not image.digest and not re.search("[0-9]", image.tag):
         message = f'The tag "{image.tag}" can move: pods may run different code, and `rollout undo` restores nothing.'
-        yield from workload.finding("mutable-tag", (*at, "image"), message, "Name a version or a digest.")
+        yield from workload.finding("mutable-tag", at, message, "Name a version or a digest.")
 
 
 def _unstated_resources(release: Release, workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:

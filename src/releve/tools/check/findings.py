@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 SEVERITIES = ("error", "warning", "note")
-IGNORE_ANNOTATION = "releve/ignore"
+IGNORE_ANNOTATION = "releve.dev/ignore"
 
 RULES = {
     **dict.fromkeys(
@@ -19,7 +19,7 @@ RULES = {
             *("no-readiness-probe", "no-prestop", "recreate-behind-service", "no-pod-left-serving"),
             *("version-in-selector", "selects-nothing", "selects-several", "budget-blocks-at-minimum"),
             *("anti-affinity-deadlock", "claim-deadlock", "liveness-kills-slow-start", "no-revision-history"),
-            *("replicas-with-autoscaler", "config-changed-without-restart"),
+            *("replicas-with-autoscaler", "unusable-image", "config-changed-without-restart"),
         ),
         "warning",
     ),

@@ -4,47 +4,39 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from releve.model.manifests import Manifest
+from releve.model.manifests import STANDARD_INPUT, Manifest
 from releve.model.yaml import load_one
 from releve.tools.check.findings import Finding
 from releve.tools.check.subjects import report, value_at
 
 _FILE_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
-_PATCH_FIELDS = ("patches", "patchesStrategicMerge")
-_COMPLETING_FIELDS = (*_PATCH_FIELDS, "patchesJson6902", "commonLabels", "labels", "replacements", "vars", "components")
 
 
 class Kustomizations:
     def __init__(self) -> None:
         self._in = cache(_kustomization_in)
 
-    def patches_with(self, manifest: Manifest) -> bool:
-        return self._names(manifest, _PATCH_FIELDS, given=_PATCH_FIELDS)
+    def build_on(self, manifest: Manifest) -> bool:
+        """Whether there is one in the manifest's folder, or above it."""
+        return manifest.file != STANDARD_INPUT and any(map(self._in, Path(manifest.file).absolute().parents))
 
-    def may_complete(self, manifest: Manifest) -> bool:
-        return self._names(manifest, ("resources",), given=_COMPLETING_FIELDS)
-
-    def _names(self, manifest: Manifest, fields: tuple[str, ...], given: tuple[str, ...]) -> bool:
-        """Whether a kustomization that has one of the `given` fields lists the manifest's file in one of `fields`."""
+    def patch_with(self, manifest: Manifest) -> bool:
         file = Path(manifest.file).absolute()
-        for folder in file.parents:
-            kustomization = self._in(folder)
-            if any(kustomization.get(field) for field in given):
-                lists = (listed for field in fields if isinstance(listed := kustomization.get(field), list))
-                paths = (value_at(entry, ("path",)) or entry for listed in lists for entry in listed)
-                if any(isinstance(path, str) and folder / path == file for path in paths):
-                    return True
-        return False
+        return any(folder / path == file for folder in file.parents for path in _patch_files(self._in(folder)))
 
 
-def _kustomization_in(folder: Path) -> dict[str, object]:
-    for name in _FILE_NAMES:
-        try:
-            content = load_one((folder / name).read_bytes())
-        except (OSError, ValueError):
-            continue
-        return content if isinstance(content, dict) else {}
-    return {}
+def _patch_files(kustomization: object) -> Iterator[str]:
+    for field in ("patches", "patchesStrategicMerge"):
+        if isinstance(entries := value_at(kustomization, (field,)), list):
+            paths = (value_at(entry, ("path",)) or entry for entry in entries)
+            yield from (path for path in paths if isinstance(path, str))
+
+
+def _kustomization_in(folder: Path) -> object:
+    try:
+        return next((load_one(file.read_bytes()) for name in _FILE_NAMES if (file := folder / name).is_file()), None)
+    except (OSError, ValueError):
+        return None  # then kustomize could not use it either
 
 
 def passed_over(manifest: Manifest) -> Iterator[Finding]:

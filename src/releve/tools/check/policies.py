@@ -26,6 +26,7 @@ def check_policies(release: Release) -> list[Finding]:
     findings: list[Finding] = []
     for namespace in dict.fromkeys(policy.namespace for policy in policies):
         residents = [each for each in release.subjects if each.kind.namespaced and each.namespace == namespace]
+        residents = list(filter(release.is_whole, residents))
         findings += asyncio.run(_refused([each for each in policies if each.namespace == namespace], residents))
     return findings
 

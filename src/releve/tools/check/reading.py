@@ -27,6 +27,7 @@ _FOUND = {"string": "text", "bool": "a boolean", "number": "a number", "array": 
 class Reading(NamedTuple):
     subject: Subject | None  # None if the other rules can make nothing of it
     refusals: list[Finding]
+    is_incomplete: bool = False  # refused only for what it lacks
 
 
 def read(manifest: Manifest, default_namespace: str) -> Reading:
@@ -38,15 +39,21 @@ def read(manifest: Manifest, default_namespace: str) -> Reading:
         return Reading(None, refusals)
     obj = decoded.object
     apply_defaults(kind, obj)
-    dropped = tuple(dotted(fault.steps) for fault in faults)
+    # What follows from a field's being blanked is no fault of the manifest: an amount, for one, becomes zero.
+    dropped = tuple(re.sub(r"(?<=\.resources).*", "", dotted(fault.steps)) for fault in faults)
     errors = [error for error in validate(kind, obj) if not error.path.startswith(dropped)]
     errors += _node_ports_out_of_range(obj) if kind is SERVICE else []
     refusals += (finding for path in decoded.unknown[:MAX_ERRORS] for finding in _unknown_field(manifest, kind, path))
     refusals += (finding for error in _one_for_each_fault(errors) for finding in _invalid(manifest, error))
+    is_incomplete = bool(errors) and not faults and all(map(_is_a_lack, errors))
     if any(path.startswith(_RELIED_ON) for path in (*dropped, *(error.path for error in errors))):
-        return Reading(None, refusals)
+        return Reading(None, refusals, is_incomplete)
     namespace = obj["metadata"].get("namespace", default_namespace) if kind.namespaced else ""
-    return Reading(Subject(manifest, kind, obj, namespace), refusals)
+    return Reading(Subject(manifest, kind, obj, namespace), refusals, is_incomplete)
+
+
+def _is_a_lack(error: FieldError) -> bool:
+    return error.type in (REQUIRED, NOT_FOUND) or error.path in ("spec.selector", "spec.template.metadata.labels")
 
 
 def steps_of(path: str) -> Steps:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from releve.model.manifests import Manifest
 from releve.model.selectors import Selector
-from releve.tools.check.subjects import Subject
+from releve.tools.check.subjects import Subject, value_at
 
 
 class Release:
@@ -16,6 +16,7 @@ class Release:
         self.subjects = subjects
         self.workloads = [subject for subject in subjects if subject.has_pods]
         self.unread_kinds = {manifest.object["kind"] for manifest in unread}
+        self._unread = {(each.object["kind"], str(value_at(each.object, ("metadata", "name")))) for each in unread}
         self.selected_by = cache(self._selected_by)
         self._by_kind = defaultdict[str, list[Subject]](list)
         self._by_name = defaultdict[tuple[str, str], list[Subject]](list)
@@ -32,6 +33,10 @@ class Release:
 
     def all(self, kind: str) -> Sequence[Subject]:
         return self._by_kind[kind]
+
+    def is_whole(self, subject: Subject) -> bool:
+        """False if a kustomize patch may yet change it."""
+        return (subject.kind.name, subject.name) not in self._unread
 
     def named(self, kind: str, name: str, seen_from: Subject) -> Subject | None:
         found = _nearest(seen_from, (each for each in self._by_name[kind, name] if are_neighbours(each, seen_from)))

@@ -33,16 +33,13 @@ def _read_release(manifests: Sequence[Manifest], namespace: str) -> tuple[Releas
     kustomizations = kustomize.Kustomizations()
     subjects, unread, findings = [], [], list[Finding]()
     for manifest in manifests:
-        subject, refusals = read(manifest, namespace)
-        if kind_of(manifest.object) and kustomizations.patches_with(manifest):
-            findings += kustomize.passed_over(manifest)
-        elif any(each.rule == "invalid" for each in refusals) and kustomizations.may_complete(manifest):
-            findings += kustomize.passed_over(manifest)
+        subject, refusals, is_incomplete = read(manifest, namespace)
+        is_patch = kind_of(manifest.object) and kustomizations.patch_with(manifest)
+        if is_patch or (is_incomplete and kustomizations.build_on(manifest)):
+            subject, refusals = None, list(kustomize.passed_over(manifest))
+        findings += refusals
+        if subject:
+            subjects.append(subject)
+        elif refusals or is_patch:
             unread.append(manifest)
-        else:
-            findings += refusals
-            if subject:
-                subjects.append(subject)
-            elif refusals:
-                unread.append(manifest)
     return Release(subjects, unread), findings

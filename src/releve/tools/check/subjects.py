@@ -53,7 +53,7 @@ class Subject:
 
     @property
     def has_pods(self) -> bool:
-        return self.kind.name in _POD_AT
+        return self.kind.name in _POD_AT and self.pod is not None
 
     @property
     def is_rolled(self) -> bool:

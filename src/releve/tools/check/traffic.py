@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from releve.model.pods import port_number, serving_containers
 from releve.model.rounding import rolling_bounds
+from releve.tools.check.containers import is_port_name
 from releve.tools.check.findings import Finding, counted
 from releve.tools.check.release import Release
 from releve.tools.check.subjects import Subject
@@ -11,7 +12,7 @@ from releve.tools.check.subjects import Subject
 
 def check_traffic(release: Release) -> Iterator[Finding]:
     for service in release.all("Service"):
-        if workloads := release.selected_by(service):
+        if (workloads := release.selected_by(service)) and all(map(release.is_whole, workloads)):
             yield from _undeclared_targets(service, workloads)
     for workload in release.workloads:
         if workload.is_rolled and (services := release.services_of(workload)):
@@ -24,11 +25,7 @@ def _undeclared_targets(service: Subject, workloads: Sequence[Subject]) -> Itera
     containers = [container for workload in workloads for container in serving_containers(workload.pod["spec"])]
     declared = {(port.get("name"), port["protocol"]) for container in containers for port in container.get("ports", ())}
     for index, port in enumerate(service.spec.get("ports", ())):
-        if (
-            isinstance(name := port["targetPort"], str)
-            and not name.isdigit()
-            and (name, port["protocol"]) not in declared
-        ):
+        if is_port_name(name := port["targetPort"]) and (name, port["protocol"]) not in declared:
             message = (
                 f'No container of {workloads[-1]} declares a {port["protocol"]} port named "{name}": '
                 f"port {port['port']} will have no endpoints."
