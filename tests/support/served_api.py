@@ -128,18 +128,31 @@ class ServedApi:
     def tls_socket(self):
         return self.trust.wrap_socket(socket.create_connection(self.address, timeout=30), server_hostname="localhost")
 
-    @contextmanager
-    def streaming(self, method, path, body=None, **headers):
+    def _send(self, connection, method, path, body, headers):
         """Header names are written with underscores. A dict or a list is sent as JSON."""
         named = {"Authorization": self.authorization} | {name.replace("_", "-"): text for name, text in headers.items()}
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict | list) else body, named)
+        return connection.getresponse()
+
+    @contextmanager
+    def streaming(self, method, path, body=None, **headers):
+        with self.connection() as connection, self._send(connection, method, path, body, headers) as response:
+            yield response
+
+    @contextmanager
+    def kept_alive(self):
+        """Like the API itself, a function that makes a request; but all go over one connection."""
+
+        def ask(method, path, body=None, **headers):
+            response = self._send(connection, method, path, body, headers)
+            return Answer(response.status, response.headers, response.read())
+
         with self.connection() as connection:
-            connection.request(method, path, json.dumps(body) if isinstance(body, dict | list) else body, named)
-            with connection.getresponse() as response:
-                yield response
+            yield ask
 
     def __call__(self, method, path, body=None, **headers):
-        with self.streaming(method, path, body, **headers) as response:
-            return Answer(response.status, response.headers, response.read())
+        with self.kept_alive() as ask:
+            return ask(method, path, body, **headers)
 
     def websocket(self, path, *protocols):
         header = {"Authorization": self.authorization}

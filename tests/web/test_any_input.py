@@ -24,6 +24,12 @@ TUNNEL = "SPDY/3.1+portforward.k8s.io"
 TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
 
+@pytest.fixture
+def ask(api):
+    with api.kept_alive() as function:
+        yield function
+
+
 def mutated(data, random):
     changed = bytearray(data)
     for _ in range(random.randint(1, 3)):
@@ -80,27 +86,27 @@ def test_protobuf_with_too_many_fields_is_refused():
         protobuf.decode(protobuf.MAGIC + b"\x48\0" * 1_500_000)
 
 
-def test_damaged_protobuf_never_gets_a_server_error(api):
+def test_damaged_protobuf_never_gets_a_server_error(ask):
     random, statuses = Random(2), set()
     for specimen in random.choices([each for each in SPECIMENS if each["protobuf"]], k=300):
         body, path = mutated(base64.b64decode(specimen["protobuf"]), random), collection(kind_of(specimen["object"]))
-        statuses.add(api("POST", path, body, Content_Type="application/vnd.kubernetes.protobuf").status)
+        statuses.add(ask("POST", path, body, Content_Type="application/vnd.kubernetes.protobuf").status)
     assert 400 in statuses and max(statuses) < 500
 
 
-def test_whatever_the_server_accepts_it_can_print(api):
+def test_whatever_the_server_accepts_it_can_print(ask):
     random, accepted = Random(3), 0
     for number, specimen in enumerate(random.choices(SPECIMENS, k=400)):
         obj = pruned(specimen["object"], random) | {"metadata": {"name": f"n{number}"}}
         path = collection(kind_of(specimen["object"]))
-        if (created := api("POST", path, obj)).status == 201:
+        if (created := ask("POST", path, obj)).status == 201:
             accepted += 1
-            api("PUT", f"{path}/n{number}/status", created.json | {"status": obj.get("status", {})})
+            ask("PUT", f"{path}/n{number}/status", created.json | {"status": obj.get("status", {})})
     assert accepted > 100
-    assert {api("GET", collection(kind), Accept=TABLE).status for kind in KINDS} == {200}
+    assert {ask("GET", collection(kind), Accept=TABLE).status for kind in KINDS} == {200}
 
 
-def test_any_path_and_parameters_get_less_than_a_server_error(api):
+def test_any_path_and_parameters_get_less_than_a_server_error(api, ask):
     random, pod = Random(4), api.add_pod()
     bases = ["/api", "/apis", "/api/v1", "/apis/apps/v1", "/openapi/v3", CORE, f"{CORE}/pods", pod, f"{pod}/log"]
     words = ["namespaces", "default", "pods", "status", "scale", "exec", "eviction", "..", "", "%2F", "%00", "%ff"]
@@ -111,7 +117,7 @@ def test_any_path_and_parameters_get_less_than_a_server_error(api):
         path = "/".join([random.choice(bases), *random.choices(words, k=random.randrange(3))])
         query = "&".join(f"{name}={quote(random.choice(values))}" for name in random.sample(names, 2))
         method = random.choice(["GET", "GET", "GET", "POST", "PUT", "PATCH", "OPTIONS", "HEAD"])
-        answer = api(method, f"{path}?{query}", random.choice([None, b"null", b"[]", b"{}", b"1"]))
+        answer = ask(method, f"{path}?{query}", random.choice([None, b"null", b"[]", b"{}", b"1"]))
         assert answer.status < 500 or answer.json["reason"] == "Timeout", (method, path, query)
 
 

@@ -93,15 +93,13 @@ def test_bytes_that_are_not_utf8_in_a_header_or_a_url_do_no_harm(api):
 
 
 def test_a_client_that_does_not_show_the_token_in_time_is_cut_off(api, monkeypatch):
-    with api.connection() as known:
-        known.request("GET", "/version", headers={"Authorization": api.authorization})
-        known.getresponse().read()
+    with api.kept_alive() as known:
+        known("GET", "/version")
         monkeypatch.setattr(connections, "STRANGER_TIMEOUT", 1)
         with socket.create_connection(api.address, timeout=30) as silent, api.tls_socket() as slow:
             slow.sendall(b"GET /api HTTP/1.1\r\nHo")
             assert (read_to_the_end(silent), read_to_the_end(slow)) == (b"", b"")
-        known.request("GET", "/version", headers={"Authorization": api.authorization})
-        assert known.getresponse().status == 200
+        assert known("GET", "/version").status == 200
 
 
 def test_silent_connections_cannot_crowd_out_a_client_with_the_token(api, monkeypatch):
@@ -128,11 +126,9 @@ def test_a_watcher_that_stops_reading_is_cut_off_while_the_others_go_on(api, mon
     with api.tls_socket() as stalled, api.streaming("GET", path) as prompt:
         stalled.sendall(head(api, f"GET {path}"))
         assert stalled.recv(12) == b"HTTP/1.1 200"
-        with api.connection() as writer:
+        with api.kept_alive() as writer:
             for number in range(30):
-                body = json.dumps({"metadata": {"name": f"c{number}"}, "data": {"a": "x" * 500_000}})
-                writer.request("POST", CONFIG_MAPS, body, {"Authorization": api.authorization})
-                writer.getresponse().read()
+                writer("POST", CONFIG_MAPS, {"metadata": {"name": f"c{number}"}, "data": {"a": "x" * 500_000}})
                 assert json.loads(prompt.readline())["object"]["metadata"]["name"] == f"c{number}"
             eventually(lambda: api("GET", "/version").status == 200)  # the stalled one has given up its place
         assert read_to_the_end(stalled).count(b'"ADDED"') < 30

@@ -174,3 +174,23 @@ def test_metrics_are_selected_like_pods(api):
     [item] = api("GET", f"{base}?labelSelector=app%3Dtwo").json["items"]
     assert item["containers"] == [{"name": "app", "usage": {"cpu": "250000000n", "memory": "3072Ki"}}]
     assert [api("GET", f"{base}/{name}").status for name in ("one", "three")] == [200, 404]
+
+
+def test_events_are_also_read_under_their_newer_names(api):
+    for name in ("one", "two"):
+        subject = {"kind": "Pod", "namespace": "default", "name": name}
+        assert api("POST", f"{CORE}/events", named(name, involvedObject=subject, message="hello")).status == 201
+    path = "/apis/events.k8s.io/v1/events?fieldSelector=regarding.kind%3DPod,regarding.name%3Dtwo"
+
+    [event] = api("GET", path).json["items"]
+    assert (event["apiVersion"], event["regarding"]["name"], event["note"]) == ("events.k8s.io/v1", "two", "hello")
+    [row] = api("GET", path, Accept=TABLE).json["rows"]
+    assert {"pod/two", "hello"} <= set(row["cells"])
+    with api.streaming("GET", f"{path}&watch=1") as watch:
+        assert json.loads(watch.readline())["object"] == event
+
+
+def test_a_subresource_that_is_not_served_is_named(api):
+    status = api("GET", f"{CORE}/pods/app/ephemeralcontainers").json
+    assert status["message"] == "Relève does not serve pods/ephemeralcontainers"
+    assert "name" not in status["details"]

@@ -39,7 +39,7 @@ _PATCH_TYPES = {each.value: each for each in PatchType}
 
 async def read_object(request: web.Request) -> Any:
     """None if the body is empty."""
-    data = await _read(request)
+    data = await read_bytes(request)
     if not data:
         return None
     media_type = _media_type(request) or JSON
@@ -51,7 +51,9 @@ async def read_object(request: web.Request) -> Any:
 async def read_patch(request: web.Request) -> tuple[PatchType, Any]:
     if (patch_type := _PATCH_TYPES.get(_media_type(request))) is None:
         raise _unsupported(_PATCH_TYPES)
-    return patch_type, _parse(_yaml if patch_type is PatchType.APPLY else msgspec.json.decode, await _read(request))
+    return patch_type, _parse(
+        _yaml if patch_type is PatchType.APPLY else msgspec.json.decode, await read_bytes(request)
+    )
 
 
 def _media_type(request: web.Request) -> str:
@@ -63,7 +65,7 @@ def _unsupported(accepted: Iterable[str]) -> ApiError:
     return ApiError(415, "UnsupportedMediaType", message)
 
 
-async def _read(request: web.Request) -> bytes:
+async def read_bytes(request: web.Request) -> bytes:
     if (request.content_length or 0) > MAX_BYTES:
         raise too_large(f"limit is {MAX_BYTES}")
     data = bytearray()

@@ -11,6 +11,7 @@ from releve.model.kinds import Kind
 from releve.model.objects import Key
 from releve.node.metrics import MetricsSource
 from releve.node.streams import Streams
+from releve.web.views import WHOLE, View, choose_view
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,14 @@ class Call:
     kind: Kind[Any]
     key: Key  # its name is empty for a collection, and its namespace for all namespaces
     subresource: str
+    whole: View = WHOLE  # how whole objects are shown
 
     @property
     def server(self) -> ApiServer:
         return self.backend.server
+
+    def view(self) -> View:
+        return choose_view(self.request, self.whole)
 
 
 Handler = Callable[[Call], Awaitable[web.StreamResponse]]

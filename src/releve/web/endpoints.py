@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from releve.model.kinds import KINDS, NAMESPACE, POD, Kind
-from releve.web import metrics, reviews, verbs
+from releve.model.kinds import KINDS, NAMESPACE, POD, SERVICE, Kind
+from releve.web import events, metrics, reviews, verbs
 from releve.web.call import Handler
-from releve.web.pods import commands, forwarding, logs
+from releve.web.pods import commands, forwarding, logs, proxying
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,10 @@ class Endpoint:
 
 
 _EDITING: dict[str, Handler] = {"get": verbs.get, "patch": verbs.patch, "update": verbs.update}
-_ALL_VERBS = _EDITING | {
-    "create": verbs.create,
-    "delete": verbs.delete,
-    "deletecollection": verbs.delete_collection,
-    "list": verbs.list_objects,
-    "watch": verbs.watch,
-}
+_READING: dict[str, Handler] = {"get": verbs.get, "list": verbs.list_objects, "watch": verbs.watch}
+_DELETING: dict[str, Handler] = {"delete": verbs.delete, "deletecollection": verbs.delete_collection}
+_ALL_VERBS = _READING | _EDITING | _DELETING | {"create": verbs.create}
+_PROXYING = dict.fromkeys(("get", "create", "update", "patch", "delete"), proxying.proxy)
 
 
 def _stored(kind: Kind[Any]) -> Iterator[Endpoint]:
@@ -49,6 +46,9 @@ _ENDPOINTS = (
     _upgrading("exec", commands.execute, "PodExecOptions"),
     _upgrading("attach", commands.attach, "PodAttachOptions"),
     _upgrading("portforward", forwarding.forward, "PodPortForwardOptions"),
+    Endpoint(POD, _PROXYING, "proxy", ("v1", "PodProxyOptions")),
+    Endpoint(SERVICE, _PROXYING, "proxy", ("v1", "ServiceProxyOptions")),
+    Endpoint(events.NEWER_EVENT, {verb: events.from_core(handler) for verb, handler in _READING.items()}),
     *(Endpoint(kind, {"create": reviews.review}) for kind in reviews.ANSWERS),
     Endpoint(metrics.POD_METRICS, {"get": metrics.get, "list": metrics.list_objects}),
     Endpoint(metrics.NODE_METRICS, {"get": metrics.get, "list": metrics.list_objects}),

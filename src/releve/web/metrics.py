@@ -12,7 +12,6 @@ from releve.node.metrics import Use
 from releve.web.call import Call
 from releve.web.responses import json_response
 from releve.web.verbs import query_of
-from releve.web.views import choose_view
 
 POD_METRICS = Kind[Any]("metrics.k8s.io/v1beta1", "PodMetrics", "pods")
 NODE_METRICS = Kind[Any]("metrics.k8s.io/v1beta1", "NodeMetrics", "nodes", namespaced=False)
@@ -45,7 +44,7 @@ async def _measure(call: Call) -> list[Json]:
 
 
 async def get(call: Call) -> web.Response:
-    view = choose_view(call.request)
+    view = call.view()
     for item in await _measure(call):
         if key_of({"metadata": item["metadata"]}) == call.key:
             return json_response(view.one(item))
@@ -53,7 +52,7 @@ async def get(call: Call) -> web.Response:
 
 
 async def list_objects(call: Call) -> web.Response:
-    view, query = choose_view(call.request), query_of(call)
+    view, query = call.view(), query_of(call)
     items = [item for item in await _measure(call) if query.matches(item)]
     head = {"kind": f"{call.kind.name}List", "apiVersion": call.kind.api_version, "metadata": {}}
     return json_response(view.many(head | {"items": items}))

@@ -30,8 +30,8 @@ def error_response(error: ApiError) -> web.Response:
     return response
 
 
-def no_such_resource(why: str = "") -> ApiError:
-    return ApiError(404, "NotFound", "the server could not find the requested resource" + (why and f": {why}"))
+def no_such_resource() -> ApiError:
+    return ApiError(404, "NotFound", "the server could not find the requested resource")
 
 
 def method_not_allowed() -> ApiError:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from releve.apiserver.requests import flag
+from releve.model.errors import ApiError
 from releve.model.objects import Key
 from releve.web import discovery
 from releve.web.call import Backend, Call
@@ -44,8 +45,9 @@ def _locate(api_version: str, parts: Sequence[str]) -> tuple[Endpoint, Key]:
     plural, name, subresource = [*parts, "", "", ""][:3]
     endpoint = ENDPOINTS.get((api_version, plural, subresource))
     if endpoint is None and (api_version, plural, "") in ENDPOINTS:
-        raise no_such_resource(f"Relève does not serve {plural}/{subresource}")
-    if endpoint is None or len(parts) > 3:
+        message = f"Relève does not serve {plural}/{subresource}"
+        raise ApiError(404, "NotFound", message, {"kind": plural})  # without details, `kubectl debug` crashes
+    if endpoint is None or (len(parts) > 3 and subresource != "proxy"):
         raise no_such_resource()
     if (name and not namespace) if endpoint.kind.namespaced else namespace:
         raise no_such_resource()

@@ -12,7 +12,7 @@ from releve.model.selectors import FieldSelector
 from releve.web.bodies import read_object, read_patch
 from releve.web.call import Call
 from releve.web.responses import JSON, json_response
-from releve.web.views import View, choose_view
+from releve.web.views import View
 
 STALLED_WATCH = 30.0  # seconds for which a watcher may leave its connection full
 _EVENTS_AT_ONCE = 64
@@ -38,25 +38,25 @@ def _answer(view: View, written: Written) -> web.Response:
 
 
 async def get(call: Call) -> web.Response:
-    return json_response(choose_view(call.request).one(call.server.get(call.kind, call.key, call.subresource)))
+    return json_response(call.view().one(call.server.get(call.kind, call.key, call.subresource)))
 
 
 async def list_objects(call: Call) -> web.Response:
-    return json_response(choose_view(call.request).many(call.server.list(call.kind, query_of(call))))
+    return json_response(call.view().many(call.server.list(call.kind, query_of(call))))
 
 
 async def create(call: Call) -> web.Response:
-    view, body = choose_view(call.request), await read_object(call.request)
+    view, body = call.view(), await read_object(call.request)
     return _answer(view, await call.server.create(call.kind, call.key.namespace, body, _write_options(call)))
 
 
 async def update(call: Call) -> web.Response:
-    view, body = choose_view(call.request), await read_object(call.request)
+    view, body = call.view(), await read_object(call.request)
     return _answer(view, await call.server.update(call.kind, call.key, body, _write_options(call)))
 
 
 async def patch(call: Call) -> web.Response:
-    view, (patch_type, body) = choose_view(call.request), await read_patch(call.request)
+    view, (patch_type, body) = call.view(), await read_patch(call.request)
     return _answer(view, await call.server.patch(call.kind, call.key, patch_type, body, _write_options(call)))
 
 
@@ -77,7 +77,7 @@ async def bind(call: Call) -> web.Response:
 
 
 async def watch(call: Call) -> web.StreamResponse:
-    view, query = choose_view(call.request), query_of(call)
+    view, query = call.view(), query_of(call)
     if call.key.name:
         query = replace(query, fields=FieldSelector.parse(call.kind, f"metadata.name={call.key.name}"))
     response = web.StreamResponse(headers={"Content-Type": JSON})

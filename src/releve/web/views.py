@@ -26,6 +26,9 @@ class View:
         return event.object if event.type == "ERROR" else self.one(event.object)
 
 
+WHOLE = View()
+
+
 class _Metadata(View):
     def __init__(self, api_version: str) -> None:
         self._api_version = api_version
@@ -39,8 +42,8 @@ class _Metadata(View):
 
 
 class _Table(View):
-    def __init__(self, api_version: str, include: str) -> None:
-        row_views = {"Metadata": _Metadata(api_version), "Object": View(), "None": None}
+    def __init__(self, api_version: str, include: str, whole: View) -> None:
+        row_views = {"Metadata": _Metadata(api_version), "Object": whole, "None": None}
         if include not in row_views:
             raise bad_request("includeObject must be 'Metadata', 'Object', 'None', or empty")
         self._api_version, self._row_view = api_version, row_views[include]
@@ -81,14 +84,14 @@ def json_offers(request: web.Request) -> Iterator[dict[str, str]]:
             yield {name: value for name, _, value in (each.partition("=") for each in parameters)}
 
 
-def choose_view(request: web.Request) -> View:
+def choose_view(request: web.Request, whole: View) -> View:
     for offer in json_offers(request):
         if "as" not in offer:
-            return View()
+            return whole
         if offer.get("g") == "meta.k8s.io" and offer.get("v") in _META_VERSIONS:
             api_version = f"meta.k8s.io/{offer['v']}"
             if offer["as"] == "Table":
-                return _Table(api_version, request.query.get("includeObject") or "Metadata")
+                return _Table(api_version, request.query.get("includeObject") or "Metadata", whole)
             if offer["as"] in ("PartialObjectMetadata", "PartialObjectMetadataList"):
                 return _Metadata(api_version)
     raise ApiError(406, "NotAcceptable", f"only the following media types are accepted: {JSON}")

@@ -14,7 +14,7 @@ from releve.node.streams import Streams
 from releve.web.call import Call
 from releve.web.pods import channels, spdy
 from releve.web.pods.stream import Stream, until_first_ends
-from releve.web.pods.target import scheduled_pod_of
+from releve.web.pods.target import port_in, scheduled_pod_of
 from releve.web.pods.upgrade import BareLink, Link, WebSocketLink, asks_for_spdy
 
 MOST_PORTS = 127  # a channel's number is one byte
@@ -40,13 +40,8 @@ async def forward(call: Call) -> web.StreamResponse:
     return link.response
 
 
-def _port(text: str) -> int:
-    """0 if it is not one."""
-    return int(text) if text.isascii() and text.isdigit() and len(text) <= 5 and int(text) <= 0xFFFF else 0
-
-
 def _listed_ports(request: web.Request) -> list[int]:
-    ports = [_port(text) for listed in request.query.getall("ports", ()) for text in listed.split(",")]
+    ports = [port_in(text) for listed in request.query.getall("ports", ()) for text in listed.split(",")]
     if not (0 < len(ports) <= MOST_PORTS and all(ports)):
         raise bad_request(f"the parameter ports must list 1 to {MOST_PORTS} numbers between 1 and 65535")
     return ports
@@ -71,7 +66,7 @@ class _Forwarder:
                 pair[role] = stream
                 if len(pair) == 2:
                     del halves[request]
-                    tunnels.create_task(self._tunnel(_port(headers.get("port", "")), pair["data"], pair["error"]))
+                    tunnels.create_task(self._tunnel(port_in(headers.get("port", "")), pair["data"], pair["error"]))
 
     async def on_channels(self, ports: Sequence[int], numbered: Sequence[Stream]) -> None:
         for position, stream in enumerate(numbered):

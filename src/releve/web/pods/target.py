@@ -34,3 +34,8 @@ def container_status(pod: Fields, name: str) -> Fields:
     status = pod.get("status", {})
     statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
     return next((each for each in statuses if each["name"] == name), {})
+
+
+def port_in(text: str) -> int:
+    """0 if the text is not a port number."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= 5 and int(text) <= 0xFFFF else 0

@@ -135,7 +135,7 @@ COLUMNS: dict[str, Columns] = {
         *wide(Column("Selector", selector("spec.jobTemplate.spec.selector"))),
     ),
     "ControllerRevision": (NAME, Column("Controller", _controller), Column("Revision", field("revision", 0)), AGE),
-    "Scale": (NAME, count("Desired", "spec.replicas"), count("Available", "status.replicas")),
+    "Scale": (NAME, count("Desired", "spec.replicas"), count("Available", "status.replicas"), AGE),
     "PodTemplate": (NAME, *_containers("template"), Column("Pod Labels", labels("template.metadata.labels"))),
     "HorizontalPodAutoscaler": (
         NAME,
