@@ -87,6 +87,15 @@ async def test_a_probe_that_cannot_be_tried_is_not_counted(b):
     assert 'errored and resulted in unknown state: strconv.Atoi: parsing "typo"' in b.events("Unhealthy")[0]
 
 
+@pytest.mark.parametrize(
+    "handler", [{"grpc": {"port": 80}}, {"tcpSocket": {"port": 80}}, {"exec": {"command": ["ok"]}}]
+)
+@on_virtual_clock(start_time=2.5)
+async def test_every_kind_of_probe_waits_for_the_container(b, handler):
+    await b.start(pod(main={"readinessProbe": handler | {"periodSeconds": 1}}))
+    assert b.times("ready") == [3]
+
+
 @on_virtual_clock()
 async def test_a_command_that_outlasts_its_timeout_fails(b):
     await b.apply(pod(main={"readinessProbe": {"exec": {"command": ["sleep", "5"]}}}))

@@ -12,7 +12,8 @@ from tests.parity.player import manifest
 from tests.parity.scenarios import ROLL, SCENARIOS, STALL
 
 RECORDED = recordings.load()
-PLANNABLE = [each for each in SCENARIOS if each.steps[:1] == STALL and each.name in RECORDED]
+# A recording of real pods holds only the state that they ended in, and so no floor.
+PLANNABLE = [each for each in SCENARIOS if each.steps[:1] == STALL and not each.real_pods]
 
 
 def release(scenario, version):
@@ -38,16 +39,12 @@ def agrees(scenario, moves, settings):
     assert (forecast.outcome, forecast.max_replicas, forecast.min_available) == (outcome, *extremes(moves))
 
 
-@pytest.mark.parametrize(
-    "scenario",
-    [each for each in PLANNABLE if each.steps == ROLL or (each.steps == STALL and each.real_pods)],
-    ids=lambda each: each.name,
-)
+@pytest.mark.parametrize("scenario", [each for each in PLANNABLE if each.steps == ROLL], ids=lambda each: each.name)
 def test_a_rollout_whose_pods_become_ready(scenario):
     agrees(scenario, RECORDED[scenario.name], Settings())
 
 
-@pytest.mark.parametrize("scenario", [each for each in PLANNABLE if not each.real_pods], ids=lambda each: each.name)
+@pytest.mark.parametrize("scenario", PLANNABLE, ids=lambda each: each.name)
 def test_a_rollout_whose_pods_do_not(scenario):
     """Each recording begins as one: no pod turns ready until its second move has settled."""
     agrees(scenario, RECORDED[scenario.name][:2], Settings(never_ready=True))

@@ -14,8 +14,6 @@ OOM_SCORES = {"Guaranteed": -997, "BestEffort": 1000}
 
 def container_spec(inputs: Inputs, container: Container, image: Image, attempt: int) -> ContainerSpec:
     pod, variables = inputs.pod, environment(inputs, container)
-    if "isolation" in inputs.machine.lacks:
-        variables.pop("PORT", None)  # a host process is given a port of its own, and the runtime fills it in
     return ContainerSpec(
         pod=pod["metadata"]["uid"],
         name=container["name"],

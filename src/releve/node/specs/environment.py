@@ -29,7 +29,12 @@ def environment(inputs: Inputs, container: Container) -> dict[str, str]:
         kind, reference = (SECRET, "secretRef") if "secretRef" in source else (CONFIG_MAP, "configMapRef")
         for key, each in values_of(inputs, kind, source[reference]).items():
             variables[source.get("prefix", "") + key] = each
+    # A host process is given a port of its own, so $(PORT) is left for the runtime to fill in.
+    reserved = "PORT" if "isolation" in inputs.machine.lacks else ""
+    variables.pop(reserved, None)
     for variable in container.get("env", ()):
+        if variable["name"] == reserved:
+            continue
         if "valueFrom" not in variable:
             variables[variable["name"]] = expand(variable.get("value", ""), variables)
         elif (value := _value_from(inputs, variable["valueFrom"], container["name"])) is not None:

@@ -13,6 +13,7 @@ from releve.tools.plan.supplies import autoscaled_size, missing_references
 from releve.tools.stage import missing_namespaces
 
 MOST_REPLICAS = 5000
+LEAST_PATIENCE = 600
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 REFERRED_TO = ("PriorityClass", "ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim")
@@ -41,7 +42,9 @@ def script_of(new: Sequence[Manifest], old: Sequence[Manifest] | None, namespace
             raise Failure(f"cannot plan more than {MOST_REPLICAS} replicas in all: plan fewer Deployments, or smaller")
     # The old pods may have relied on an object that only the new manifests define.
     relied_on = [each for each in change if each.object["kind"] in REFERRED_TO and not counterpart(each, before)]
-    script.before = _played([*_supplied([*before, *change], script.assumptions), *relied_on, *map(_unpaused, before)])
+    script.before = _played(
+        [*_supplied([*before, *change], script.assumptions), *relied_on, *map(_left_to_start, before)]
+    )
     script.change = _played([_restarted(each) for each in change] if old is None else change)
     if old is None:
         script.assumptions.insert(
@@ -104,9 +107,12 @@ def _at_autoscaled_sizes(release: Sequence[Entry], assumptions: list[str]) -> It
             yield entry
 
 
-def _unpaused(entry: Entry) -> Entry:
-    """One that is created paused would have no pods."""
-    return _with_spec(entry, paused=False) if entry.object["kind"] == "Deployment" else entry
+def _left_to_start(entry: Entry) -> Entry:
+    """A Deployment that runs already was not paused when its pods started, nor given up on."""
+    if entry.object["kind"] != "Deployment":
+        return entry
+    patience = max(entry.stored["spec"]["progressDeadlineSeconds"], LEAST_PATIENCE)
+    return _with_spec(entry, paused=False, progressDeadlineSeconds=patience)
 
 
 def _restarted(entry: Entry) -> Entry:
