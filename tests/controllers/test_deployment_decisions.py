@@ -100,6 +100,12 @@ def test_history_loses_its_lowest_revisions_and_none_stands_in_for_one_with_pods
     assert revisions.beyond_history(history) == [history.old[index] for index in pruned]
 
 
+def test_a_pause_does_not_prune_the_set_that_it_brings_back():
+    emptied = rollout(2, RECREATE, (0, 0), (0, 0), reason="DeploymentPaused", paused=True, revisionHistoryLimit=0)
+    between = Rollout(emptied.deployment, None, emptied.old)
+    assert next_sizes(between) == [2] and not decide(between, 0, NOW).prune
+
+
 def test_a_long_revision_history_is_trimmed_from_the_front():
     again = rollout(1, rolling(1, 0), (0, 0), (1, 1))
     reused = again.old[0]

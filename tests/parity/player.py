@@ -167,6 +167,9 @@ class Player:
             and all(_count(each, "replicas") == each["spec"]["replicas"] for each in sets)
             and sum(each["spec"]["replicas"] for each in sets) == len(pods)
             and [_count(deployment, name) for name in COUNTS] == [len(pods), updated, ready, ready, len(pods) - ready]
+            and (
+                deployment["spec"].get("paused") or version_of(deployment["spec"]["template"]) in map(version_of, sets)
+            )
             and not any(map(is_terminating, pods))
             and not (self._scenario.real_pods and starting)
         )

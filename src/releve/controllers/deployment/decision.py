@@ -30,7 +30,8 @@ def decide(rollout: Rollout, old_pods: int, now: float) -> Decision:
         new = revisions.as_current(rollout, rollout.new)
         rollout = Rollout(revisions.numbered_as(rollout.deployment, new), new, rollout.old)
     if rollout.deployment["spec"].get("paused"):
-        return replace(_scale(rollout, scaling.rescale(rollout), now), prune=revisions.beyond_history(rollout))
+        sizes = scaling.rescale(rollout)
+        return replace(_scale(rollout, sizes, now), prune=revisions.beyond_history(rollout.resized(sizes)))
     if scaling.was_rescaled(rollout) and (sizes := scaling.rescale(rollout)):
         return _scale(rollout, sizes, now)
     if rollout.recreates and (old_pods or not all(map(is_drained, rollout.old))):
