@@ -1,3 +1,4 @@
+import logging
 from asyncio import sleep
 from random import Random
 
@@ -5,6 +6,7 @@ import pytest
 
 from releve.model.kinds import POD
 from releve.model.objects import condition
+from releve.node.runtime import RuntimeFailure
 from tests.support.node import container, http, on_virtual_clock, pod, service, sleeps
 
 BOTH_ROUTINGS = pytest.mark.parametrize("routing", ["safe", "kubernetes"])
@@ -79,12 +81,27 @@ async def test_a_stop_goes_on_towards_its_first_deadline(b):
     b.runtime.behave("app:1", stop_time=None)
     await b.start(pod(main=sleeps(10)))
     await b.api.delete(b.pod())
-    for _ in range(4):
-        await sleep(4)
+    for pause in (4, 14):
+        await sleep(pause)
         await b.restart_control(after=1)
     await b.until(lambda: not b.pod())
     [signalled], [killed] = b.times("signalled"), b.times("killed")
-    assert 10 <= signalled <= 11 and 30 <= killed <= 31
+    assert signalled == pytest.approx(15, abs=0.1), "the hook is run again, in full"
+    assert 30 <= killed <= 31
+
+
+@on_virtual_clock()
+async def test_a_pod_whose_runtime_call_fails_is_adopted_again_and_the_others_go_on(b, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("releve.node.agent"), "disabled", True)
+    await b.start(pod(), pod("other"))
+
+    async def fail_once(instance, name):
+        del b.runtime.signal
+        raise RuntimeFailure("the keeper is busy")
+
+    b.runtime.signal = fail_once
+    last = await b.delete()
+    assert (last["phase"], list(b.runtime.pods), b.ready("other")) == ("Succeeded", [b.uid("other")], True)
 
 
 @on_virtual_clock()

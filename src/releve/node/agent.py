@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import logging
-from typing import Any, Literal
+from typing import Any
 
 from releve.model.errors import ApiError
 from releve.model.kinds import CLAIM, CONFIG_MAP, NODE, POD, SECRET, Kind
 from releve.model.objects import Key, is_terminating, key_of
 from releve.model.types.cluster import Node
-from releve.model.types.pod import PersistentVolumeClaim, Pod
+from releve.model.types.pod import Pod
+from releve.node.claims import ClaimSweeper
 from releve.node.eviction import MemoryGuard
 from releve.node.metrics import Meter, Metrics
 from releve.node.pods.admission import refusal
@@ -39,11 +40,11 @@ class Agent:
         self._routes = RoutingTable(context, runtime, router, settings)
         self._reports: WorkQueue[Resident] = WorkQueue("pod", self._report)
         self._strays: WorkQueue[str] = WorkQueue("sandbox", self._remove_stray)
-        self._claims: WorkQueue[Literal["folders"]] = WorkQueue("claim", self._prune_claims, workers=1)
         self._parts = Parts(context, runtime, prober, self._routes, settings, self._reports.add)
         self._meter = Meter(context, runtime)
         self._unadopted: dict[str, Sandbox] = {}
         self._residents: dict[str, Resident] = {}
+        self._claims = ClaimSweeper(self._parts, self._residents.values())
         self._arrivals: asyncio.Queue[Resident] = asyncio.Queue()
         self._changes = Changes()
         self._adopted = self._closing = False
@@ -82,10 +83,8 @@ class Agent:
         for uid in self._unadopted:
             self._strays.add(uid)
         self._api.watch(NODE, self._on_node)
-        self._api.watch(CLAIM, self._on_claim)
         for kind in REFERRED_TO:
             self._api.watch(kind, self._on_reference)
-        self._claims.add("folders")
         self._adopted = True
         self._changes.announce()
 
@@ -104,12 +103,7 @@ class Agent:
                 if pod.object["spec"]["nodeName"] == before["metadata"]["name"]:
                     pod.node.shorten(0)
         elif not before and self._adopted:
-            for each in self._api.list(POD):
-                self._consider(each)
-
-    def _on_claim(self, before: PersistentVolumeClaim | None, after: PersistentVolumeClaim | None) -> None:
-        if not after:
-            self._claims.add("folders")
+            self._consider_all()
 
     def _on_reference(self, before: Any, after: Any) -> None:
         changed = after or before
@@ -121,25 +115,31 @@ class Agent:
     def _node_of(self, pod: Pod) -> Node | None:
         return self._api.get(NODE, Key("", pod["spec"].get("nodeName", "")))
 
+    def _consider_all(self) -> None:
+        for each in self._api.list(POD):
+            self._consider(each)
+
     def _consider(self, stored: Pod) -> None:
+        """Take the pod in, if it is on one of the nodes and nothing of it is here already."""
         uid, node = stored["metadata"]["uid"], self._node_of(stored)
-        if not node or uid in self._residents or self._closing or (self._adopted and uid in self._unadopted):
+        is_being_removed = self._adopted and uid in self._unadopted
+        if not node or uid in self._residents or is_being_removed or self._closing:
             return
         pod = Resident(self._parts, stored, self._unadopted.pop(uid, None))
-        admitted = (each.object for each in self._residents.values() if not each.record.failure)
-        if (
-            "startTime" not in stored.get("status", {})
-            and not pod.record.ip
-            and (why := refusal(stored, node, admitted))
-        ):
-            pod.events.warning(*why)
-            pod.fail(why, grace=0)
+        if "startTime" not in stored.get("status", {}) and not pod.record.ip:
+            self._admit(pod, node)
         self._residents[uid] = pod
         self._arrivals.put_nowait(pod)
         if self._adopted:
             pod.changed()
         else:
             pod.changed_urgently()  # after a reboot, its status still says that it is ready
+
+    def _admit(self, pod: Resident, node: Node) -> None:
+        admitted = (each.object for each in self._residents.values() if not each.record.failure)
+        if why := refusal(pod.object, node, admitted):
+            pod.events.warning(*why)
+            pod.fail(why, grace=0)
 
     async def _serve(self, pod: Resident) -> None:
         while not await self._lived(pod):
@@ -148,8 +148,7 @@ class Agent:
             pod.record, pod.furnished = adopt(pod.object, sandbox, self._parts.context.now()), False
         del self._residents[pod.uid]
         self._changes.announce()
-        if _claims_of(pod.object):
-            self._claims.add("folders")
+        self._claims.pod_left(pod.object)
         if stored := self._api.get(POD, key_of(pod.object)):  # its Node may have come back
             self._consider(stored)
 
@@ -178,14 +177,4 @@ class Agent:
         await self._runtime.remove_sandbox(uid)
         self._routes.forget(uid)
         del self._unadopted[uid]
-
-    async def _prune_claims(self, _: str) -> None:
-        """The folder of a deleted claim stays for as long as a pod that might be using it."""
-        in_use = [key for pod in self._residents.values() if pod.record.ip for key in _claims_of(pod.object)]
-        if all(self._api.get(CLAIM, key) for key in in_use):
-            await self._runtime.keep_claims([each["metadata"]["uid"] for each in self._api.list(CLAIM)])
-
-
-def _claims_of(pod: Pod) -> list[Key]:
-    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
-    return [Key(pod["metadata"]["namespace"], source["claimName"]) for source in sources if source]
+        self._consider_all()

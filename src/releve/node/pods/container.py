@@ -99,14 +99,14 @@ class ContainerLife:
             pod.events.warning("NotEnforced", sentence, self._name)
         self._last_start = monotonic()
         try:
-            instance = await pod.parts.runtime.start(spec)
+            instance = replace(await pod.parts.runtime.start(spec), exit=None)  # even a quick exit is waited for
         except RuntimeFailure as failure:
             pod.events.warning("Failed", f"Error: {failure}", self._name)
             instance = _stillborn(spec, str(failure), pod.parts.context.now())
         else:
             pod.events.normal("Started", f"Started container {self._name}", self._name)
             pod.note("started", self._name)
-        record.earlier, record.instance = record.instance, replace(instance, exit=None) if instance.id else instance
+        record.earlier, record.instance = record.instance, instance
         record.waiting = CREATING if record.running else None
         pod.changed()
 
@@ -117,7 +117,8 @@ class ContainerLife:
         pod.note("exited", self._name, exit.code)
         record.instance = replace(instance, exit=await self._with_message(instance, exit))
 
-        restarts = supervision.fault is not None and pod.restart_policy in supervision.fault.restarts_under
+        fault = supervision.fault
+        restarts = fault is not None and (pod.restart_policy != "Never" or fault.restarts_under_never)
         interrupted = pod.stop is not None and pod.stop.cause == "shutdown"
         record.waiting = CREATING if restarts or interrupted else None
         if record.role == "init":

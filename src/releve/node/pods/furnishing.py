@@ -50,6 +50,7 @@ async def _create_sandbox(pod: Resident) -> None:
         raise Blocked("FailedCreatePodSandBox", f"Failed to create pod sandbox: {failure}") from failure
     if any(each.instance for each in pod.record.containers.values()):
         pod.events.normal("SandboxChanged", "Pod sandbox changed, it will be killed and re-created.")
+        pod.parts.routes.readdress(pod.object["metadata"]["namespace"])
     for sentence in not_enforced(pod.object, runtime.machine):
         pod.events.warning("NotEnforced", sentence)
 

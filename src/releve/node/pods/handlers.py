@@ -30,11 +30,11 @@ async def probe(pod: Resident, instance: Instance, handler: Handler, seconds: in
         return _timed_out(pod, container, handler, seconds)
 
 
-async def hook(pod: Resident, instance: Instance, handler: Handler, spent: float = 0) -> bool:
-    """Whether it worked. `spent` is how much of a sleep has passed already."""
+async def hook(pod: Resident, instance: Instance, handler: Handler) -> bool:
+    """Whether it worked."""
     try:
         if "sleep" in handler:
-            await asyncio.sleep(handler["sleep"].get("seconds", 0) - spent)
+            await asyncio.sleep(handler["sleep"].get("seconds", 0))
             return True
         if "exec" in handler:
             return await _run(pod, instance, handler["exec"]["command"]) is None

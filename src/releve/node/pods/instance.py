@@ -20,7 +20,7 @@ class Fault:
 
     message: str
     grace: int
-    restarts_under: tuple[str, ...] = ("Always", "OnFailure")
+    restarts_under_never: bool = False
 
 
 class Supervision:
@@ -106,15 +106,14 @@ class Supervision:
         pod, instance = self._pod, self._instance
         await pod.until(lambda: pod.stop or self.fault or instance.signalled or self._is_outdated())
         if not pod.stop and not self.fault:
-            why = "definition changed" if self._is_outdated() else "was being stopped"
-            policies = ("Always", "OnFailure", "Never") if self._is_outdated() else Fault.restarts_under
-            self.fault = Fault(f"Container {self._name} {why}, will be restarted", pod.grace_period, policies)
+            # A signalled one is here because an earlier control process found fault with it.
+            message = f"Container {self._name} definition changed, will be restarted"
+            self.fault = Fault(message, pod.grace_period, restarts_under_never=self._is_outdated())
         own_grace = Deadline(self.fault.grace) if self.fault else Deadline()
 
         if not instance.signalled:
-            pod.events.normal(
-                "Killing", self.fault.message if self.fault else f"Stopping container {self._name}", self._name
-            )
+            why = self.fault.message if self.fault else f"Stopping container {self._name}"
+            pod.events.normal("Killing", why, self._name)
             async with pod.grace.limit(), own_grace.limit():
                 await (self._pre_stop() if self.fault else self._prepare_to_leave())
             pod.note("signalled", self._name, instance.stop_signal)
@@ -133,8 +132,9 @@ class Supervision:
         await self._departure.before_signal()
 
     async def _pre_stop(self) -> None:
+        """A hook that a restart of the control process cut short is run again in full, as the kubelet does."""
         pod = self._pod
         if hook := self._container.get("lifecycle", {}).get("preStop"):
             pod.note("preStop", self._name)
-            if not await handlers.hook(pod, self._instance, hook, spent=pod.stop.spent if pod.stop else 0):
+            if not await handlers.hook(pod, self._instance, hook):
                 pod.events.warning("FailedPreStopHook", "PreStopHook failed", self._name)

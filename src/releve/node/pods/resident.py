@@ -40,7 +40,6 @@ class Parts:
 class Stop:
     cause: Literal["deleted", "failed", "finished", "shutdown"]
     grace: float
-    spent: float = 0  # of the grace period, before this control process began
 
 
 class Resident:
@@ -111,7 +110,7 @@ class Resident:
         """A second request can only shorten the grace period."""
         self.stop = self.stop or stop
         self.service.shorten(0)
-        self.grace.shorten(max(stop.grace, SHORTEST_GRACE) - stop.spent)
+        self.grace.shorten(max(stop.grace, SHORTEST_GRACE))
         self._changes.announce()
 
     def fail(self, why: Why, grace: float) -> None:
@@ -153,7 +152,8 @@ class Resident:
         metadata = self.object["metadata"]
         if (grace := metadata.get("deletionGracePeriodSeconds")) is not None:
             left = moment_of(metadata["deletionTimestamp"]) + 1 - now  # the stamp was cut to a whole second
-            self.ask_to_stop(Stop("deleted", grace, spent=min(max(0, grace - left), grace)))
+            self.ask_to_stop(Stop("deleted", grace))
+            self.grace.shorten(left)
         elif self.record.failure or self.record.ended:
             self.ask_to_stop(Stop("failed" if self.record.failure else "finished", self.grace_period))
 

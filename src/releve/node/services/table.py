@@ -100,6 +100,12 @@ class RoutingTable:
         self._demoted.discard(pod)
         self._withdrawn.discard(pod)
 
+    def readdress(self, namespace: str) -> None:
+        """A pod has a new sandbox. Its endpoints may never show that, if they had no time to see it go."""
+        for key in self._entries:
+            if key.namespace == namespace:
+                self._queue.add(key)
+
     def handovers(self, pod: str) -> Iterator[tuple[Address, list[Address]]]:
         """The pod's address on each TCP port that ready pods are to take over, with theirs so far."""
         for key, entry in list(self._entries.items()):
@@ -137,6 +143,7 @@ class RoutingTable:
                 self._queue.add(Key(each["metadata"]["namespace"], name))
 
     async def _sync(self, key: Key) -> float | None:
+        """Each new version of the route joins a line, and is programmed when its lag has passed."""
         service = self._context.api.get(SERVICE, key)
         if not service and key not in self._entries:
             return None
@@ -181,9 +188,8 @@ class RoutingTable:
 
     def _targets(self, service: Service) -> list[Target]:
         api, key = self._context.api, key_of(service)
-        targets = list(
-            slice_targets(api.list(ENDPOINT_SLICE, key.namespace, Selector.equal_to({SERVICE_NAME: key.name})))
-        )
+        slices = api.list(ENDPOINT_SLICE, key.namespace, Selector.equal_to({SERVICE_NAME: key.name}))
+        targets = list(slice_targets(slices))
         if "selector" not in service["spec"] and (endpoints := api.get(ENDPOINTS, key)):
             targets += endpoints_targets(endpoints)
         return [
