@@ -129,7 +129,8 @@ def drill(
     settings = DrillSettings(
         requests=[parse_request(text) for text in options["requests"]],
         routing_lag=options["flags"].get("routing_lag", DrillSettings.routing_lag),
-        **{name: options[name] for name in ("scenario", "service", "rate", "timeout", "request_timeout")},
+        request_timeout=min(options["request_timeout"], options["timeout"]),
+        **{name: options[name] for name in ("scenario", "service", "rate", "timeout")},
     )
     new, old = read_manifests(paths), read_manifests(old_paths) if old_paths else None
     if not new or old == []:

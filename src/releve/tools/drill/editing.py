@@ -158,7 +158,8 @@ class _Writer:
 
     def in_block_scalar(self, place: _Place, before: str, after: str) -> _Edit:
         old, new = (text.rstrip().rpartition("\n")[2] for text in (before, after))
-        return _Edit(place.start, place.end, new.join(self.text[place.start : place.end].rsplit(old, 1)))
+        start = self.text.rfind(old, place.start, place.end)
+        return _Edit(start, start + len(old), new)
 
     def added(self, place: _Place, before: Json, after: Json) -> Json:
         """New entries, and changed ones that a merge key brought."""

@@ -1,7 +1,7 @@
 """What to do about each cause: a change to the user's manifests where there is one, and advice where there is not."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, inf
 
@@ -18,6 +18,7 @@ from releve.tools.drill.shell import script_with_exec
 from releve.tools.drill.subject import Subject, selects_pods_of
 from releve.tools.drill.timeline import Timeline
 
+_PODS_QUOTED = 2
 _SHUTDOWN_SECONDS = 5  # the least that a fix leaves an app between SIGTERM and SIGKILL
 
 _HANDLE_SIGTERM = "Handle SIGTERM in the app: stop accepting, finish the open requests, then exit."
@@ -43,7 +44,7 @@ class Case:
     new: Release
     scenario: Scenario
     timeline: Timeline
-    log: Sequence[str] = ()
+    logs: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by pod name
     patches: Patches = field(init=False)
 
     def __post_init__(self) -> None:
@@ -145,11 +146,9 @@ def _probe_that_means_it(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:
 
 def _stop_in_time(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:
     """An app that went on taking requests never got SIGTERM, or ignores it. One that stopped only needs more time."""
-    lives = [life for life in case.timeline.lives.values() if life.killed < inf]
+    signalled = {life.name: life.signalled for life in case.timeline.lives.values()}
     went_on = any(
-        life.signalled + 1 < loss.result.start <= life.end.time and (loss.pod or life.name) == life.name
-        for loss in losses
-        for life in lives
+        all(signalled.get(each.pod, inf) + 1 < loss.result.start for each in loss.suspects) for loss in losses
     )
     longest = max(result.end - result.start for result in case.timeline.counted if result.failure != "timeout")
 
@@ -233,8 +232,13 @@ def _survive_a_loss(case: Case, entry: Entry) -> Iterator[Fix]:
 
 
 def _read_the_log(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:
-    advice = "Mend the app." + (" Its last log lines:" if case.log else " The pods at fault left no log.")
-    yield Fix("app-error", advice, log=tuple(case.log))
+    """From the pods that are blamed or, if it is not known which answered, from the new ones."""
+    blamed = [loss.pod for loss in losses if loss.pod] or [
+        life.name for life in case.timeline.lives.values() if life.is_new
+    ]
+    logs = [case.logs[pod] for pod in dict.fromkeys(blamed) if case.logs.get(pod)]
+    advice = "Mend the app." + (" Its last log lines:" if logs else " The pods at fault left no log.")
+    yield Fix("app-error", advice, log=tuple(line for log in logs[:_PODS_QUOTED] for line in log))
 
 
 _REMEDIES: dict[Cause, Callable[[Case, Sequence[Loss]], Iterator[Fix]]] = {

@@ -149,6 +149,8 @@ def not_tried(outcome: Outcome, other_ports: Sequence[Subject]) -> list[str]:
             f"Clients that reuse a connection without looking: the app closed {count} while they were idle, with no"
             " `Connection: close`. Careful clients notice that, so the requests sent on them do not count as lost."
         )
+    if "killed-at-deadline" not in outcome.causes and any(life.killed < inf for life in timeline.lives.values()):
+        notes.append("A clean stop: pods ran until SIGKILL, though no request happened to be on them.")
     if count := len(explanation.unready_on_purpose):
         notes.append(f"{timeline.requests[0]} on stopping pods: they said 503 {count} times, which is their right.")
     notes += [f"{each}: drive it with --service {each.service.key.name}:{each.port['port']}." for each in other_ports]

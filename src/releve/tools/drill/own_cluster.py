@@ -16,7 +16,7 @@ from releve.daemon.settings import Settings
 from releve.daemon.throwaway import throwaway_cluster
 from releve.failure import Failure
 from releve.model.kinds import DEPLOYMENT, NAMESPACE, NODE, kind_of
-from releve.model.objects import Key
+from releve.model.objects import Key, clone
 from releve.model.pods import requests
 from releve.model.rounding import rolling_bounds
 from releve.model.types.service import Service
@@ -32,7 +32,7 @@ from releve.tools.drill.settings import DrillSettings, Progress
 from releve.tools.drill.subject import Subject
 from releve.tools.drill.timeline import Mark, Timeline
 from releve.tools.drill.venue import Job, service_plan
-from releve.tools.stage import missing_namespaces, missing_node_labels
+from releve.tools.stage import missing_namespaces, missing_node_labels, pod_spec_of
 
 _MOST_NODES = 50
 _ROUTE_PAUSE = 0.2
@@ -58,7 +58,7 @@ class OwnCluster:
     def fit(self, release: Release) -> list[Entry]:
         served = [entry for entry in release if (kind := kind_of(entry.object)) and kind.acted_on and kind is not NODE]
         self.untried += [f"{entry}: Relève does not act on that kind." for entry in release if entry not in served]
-        return [turned_inward(entry) for entry in served]
+        return [turned_inward(_pulling_only_if_absent(entry) if self._image_archives else entry) for entry in served]
 
     @asynccontextmanager
     async def entered(self, releases: Release, progress: Progress) -> AsyncIterator[Client]:
@@ -94,11 +94,11 @@ class OwnCluster:
     async def _address_of(self, subject: Subject) -> Address:
         """Once the Service has its route."""
         while True:
-            await asyncio.sleep(_ROUTE_PAUSE)
             with suppress(Failure):
                 return await asyncio.to_thread(
                     self._cluster.service_address, *subject.service.key, subject.port["port"]
                 )
+            await asyncio.sleep(_ROUTE_PAUSE)
 
     def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
         service = str(subject.service.key)
@@ -112,6 +112,15 @@ class OwnCluster:
             if life and moment.container in ("", life.container) and not is_elsewhere:
                 marks[moment.pod].append(Mark(moment.time, moment.what, moment.detail))
         timeline.adopt(marks)
+
+
+def _pulling_only_if_absent(entry: Entry) -> Entry:
+    """An image from an archive is in no registry, whatever its pull policy says."""
+    obj = clone(entry.object)
+    spec = pod_spec_of(obj)
+    for container in (*(spec.get("containers") or ()), *(spec.get("initContainers") or ())):
+        container["imagePullPolicy"] = "IfNotPresent"
+    return Entry(obj, entry.manifest)
 
 
 def _nodes_for(releases: Release) -> int:

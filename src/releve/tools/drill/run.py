@@ -5,7 +5,6 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 
 from releve.failure import Failure
@@ -30,7 +29,6 @@ _MARGIN = 0.2
 _WARM_UP_SECONDS = 5
 _UNPROBED_WARM_UP_SECONDS = 30  # nothing says when such a pod begins to listen
 _RECOVERY_SECONDS = 5
-_PODS_QUOTED = 2
 
 
 def run_drill(
@@ -64,9 +62,7 @@ def run_drill(
 async def _drill(
     old: Release, new: Release, venue: Venue, settings: DrillSettings, progress: Progress, outcome: Outcome
 ) -> None:
-    if task := asyncio.current_task():
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    _cancel_on_signals()
     old, new = _staged(old, new, venue)
     subject, others = choose_subject(old, new, settings.service)
     outcome.subject = str(subject)
@@ -82,9 +78,25 @@ async def _drill(
             await session.close()
         venue.add_evidence(outcome.timeline, subject)
         outcome.explanation = explain(outcome.timeline)
-        case = Case(subject, old, new, settings.scenario, outcome.timeline, await _logs(session, outcome))
+        if "app-error" in outcome.causes:
+            await session.keep_logs()
+        case = Case(subject, old, new, settings.scenario, outcome.timeline, session.logs)
         outcome.fixes = fixes_for(outcome.explanation.losses, case)
         outcome.untried += not_tried(outcome, others) + [f"{each}." for each in client.warnings if "Relève" in each]
+
+
+def _cancel_on_signals() -> None:
+    """One signal often comes twice, to the process and to its group: only a later one cuts the clearing short."""
+    task, loop, last = asyncio.current_task(), asyncio.get_running_loop(), -inf
+
+    def cancel() -> None:
+        nonlocal last
+        if task and loop.time() - last > 1:
+            last = loop.time()
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, cancel)
 
 
 def _staged(old: Release, new: Release, venue: Venue) -> tuple[Release, Release]:
@@ -117,9 +129,6 @@ async def _start(session: Session, old: Release, new: Release) -> None:
         each.stored["spec"]["replicas"] and not each.stored["spec"].get("paused") for each in subject.deployments
     ):
         raise Unverifiable(f"{subject.deployments[0]} is paused or has no replicas, so no pod would be replaced")
-    service = await session.client.get(SERVICE, subject.service.key)
-    limited = replace(settings, request_timeout=min(settings.request_timeout, settings.timeout))
-    session.start(session.venue.traffic(session.client, session.observer, service, limited))
     try:
         await session.rolled_out(settings.timeout)
     except Unfinished as why:
@@ -129,6 +138,9 @@ async def _start(session: Session, old: Release, new: Release) -> None:
 async def _check_steady(session: Session) -> None:
     timeline, settings = session.timeline, session.settings
     session.progress.say(f"Checking steady traffic to {session.subject}: {settings.rate:g} requests a second")
+    # No sooner: a connection to a Service that has no rules yet leaves a node's conntrack blocking that client port.
+    service = await session.client.get(SERVICE, session.subject.service.key)
+    session.start(session.venue.traffic(session.client, session.observer, service, settings))
     if not await session.until(lambda: timeline.results, settings.timeout):
         raise Unverifiable(f"no request was answered or refused within {settings.timeout:g} s")
     await _routing_settled(session)
@@ -172,11 +184,3 @@ async def _disturb(session: Session, old: Release, new: Release) -> str:
     await session.until(lambda: session.is_clean_for(_CLEAN_SECONDS), 0 if unfinished else _RECOVERY_SECONDS)
     await session.outstanding_answered()
     return unfinished
-
-
-async def _logs(session: Session, outcome: Outcome) -> list[str]:
-    """From the pods that are blamed for an error or, if none is known, from the new ones."""
-    blamed = {loss.pod for loss in outcome.explanation.losses if loss.cause == "app-error"}
-    lives = [(uid, life) for uid, life in outcome.timeline.lives.items() if life.at("gone") == inf]
-    uids = [uid for uid, life in lives if life.name in blamed or ("" in blamed and life.is_new)]
-    return [line for uid in uids[:_PODS_QUOTED] for line in await session.log_of(session.observer.pods[uid])]

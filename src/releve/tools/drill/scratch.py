@@ -70,10 +70,10 @@ class ScratchNamespace:
                 await self._remove(client, progress)
 
     async def _remove(self, client: Client, progress: Progress) -> None:
-        progress.say(f"Removing namespace {self.scope}")
         key = Key("", self.scope)
         try:
-            await client.delete(NAMESPACE, key)
+            await client.delete(NAMESPACE, key)  # before a word is said: the terminal may be gone
+            progress.say(f"Removing namespace {self.scope}")
             with suppress(ApiError):  # the drill is over: no pod needs its whole grace period
                 await client.request("DELETE", path_of(POD, self.scope), query={"gracePeriodSeconds": 1})
             async with asyncio.timeout(_REMOVAL_SECONDS):

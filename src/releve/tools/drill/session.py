@@ -9,12 +9,13 @@ from itertools import takewhile
 from releve.client.api import Client
 from releve.failure import Failure
 from releve.model.errors import ApiError
-from releve.model.kinds import EVENT, POD, kind_of
+from releve.model.kinds import DEPLOYMENT, EVENT, POD, kind_of
 from releve.model.manifests import in_dependency_order
 from releve.model.objects import Key, is_terminating, key_of
 from releve.model.pods import is_active, is_ready
 from releve.model.types.meta import Json
 from releve.model.types.pod import Pod
+from releve.model.types.workload import Deployment
 from releve.tools.apply import Refused, apply, dry_run
 from releve.tools.drill.load import CONNECT_SECONDS
 from releve.tools.drill.observer import Observer
@@ -24,8 +25,9 @@ from releve.tools.drill.venue import Job, Venue
 from releve.tools.health import Obstacle, is_rolled_out, obstacles
 
 _TICK = 0.04
-_LOG_LINES = 8
+_LOG_LINES, _MOST_LOGS = 8, 20
 _SCHEDULING_SECONDS = 3
+_WANT_OF_ROOM = ("Unschedulable", "FailedCreate")
 
 
 class Session:
@@ -40,6 +42,7 @@ class Session:
             progress,
         )
         self.subject, self.timeline = observer.subject, observer.timeline
+        self.logs: dict[str, list[str]] = {}  # by pod name
         self._jobs: list[asyncio.Task[None]] = []
         self._generations: dict[Key, int] = {}
         self._obstacles_since: dict[Obstacle, float] = {}
@@ -94,7 +97,7 @@ class Session:
         self._obstacles_since.clear()
 
     def note_written(self, obj: Json) -> None:
-        if obj["kind"] == "Deployment" and not obj["spec"].get("paused"):
+        if obj["kind"] == DEPLOYMENT.name:
             self._generations[Key(obj["metadata"]["namespace"], obj["metadata"]["name"])] = obj["metadata"][
                 "generation"
             ]
@@ -107,31 +110,30 @@ class Session:
             raise Unfinished("\n".join([str(obstacle), *[line for pod in pods for line in await self.log_of(pod)]]))
 
     def has_rolled_out(self) -> bool:
-        for key, generation in self._generations.items():
-            seen = self.observer.deployments.get(key)
-            if not (seen and seen["metadata"]["generation"] >= generation and is_rolled_out(seen)):
-                return False
-        return True
+        current = self._current_deployments()
+        is_done = (is_rolled_out(each) or each["spec"].get("paused") for each in current)
+        return len(current) == len(self._generations) and all(is_done)
+
+    def _current_deployments(self) -> list[Deployment]:
+        """Those that the watch has shown since we last wrote them."""
+        seen = ((self.observer.deployments.get(key), written) for key, written in self._generations.items())
+        return [each for each, written in seen if each and each["metadata"]["generation"] >= written]
 
     def _awaited_pods(self) -> list[Pod]:
         pods = (pod for uid, pod in self.observer.pods.items() if uid not in self._not_awaited)
         return [pod for pod in pods if is_active(pod) and "ownerReferences" in pod["metadata"]]
 
     def _hopeless(self) -> Obstacle | None:
-        deployments = [
-            seen
-            for key, seen in self.observer.deployments.items()
-            if seen["metadata"]["generation"] >= self._generations.get(key, 0)
-        ]
+        deployments = self._current_deployments()
         found, now = obstacles(deployments, self._awaited_pods()), time.monotonic()
         placed = [pod for pod in self.observer.pods.values() if "nodeName" in pod["spec"]]
         if any(is_terminating(pod) or (is_active(pod) and not is_ready(pod)) for pod in placed):
-            found = [each for each in found if each.reason not in ("Unschedulable", "FailedCreate")]  # room may come
+            found = [each for each in found if each.reason not in _WANT_OF_ROOM]  # room may come
         self._obstacles_since = {each: self._obstacles_since.get(each, now) for each in found}
         min_ready = max((each["spec"].get("minReadySeconds", 0) for each in deployments), default=0)
         for obstacle, since in self._obstacles_since.items():
             patience = obstacle.patience
-            if obstacle.reason in ("Unschedulable", "FailedCreate"):
+            if obstacle.reason in _WANT_OF_ROOM:
                 patience = min_ready + (patience if self.venue.can_grow else _SCHEDULING_SECONDS)
             if now - since >= patience:
                 return obstacle
@@ -145,6 +147,12 @@ class Session:
                 warnings = [f": {event.get('message', '')}" for event in events if event.get("type") == "Warning"]
                 return "\n".join([f"pod/{name.name} is not ready{''.join(warnings[-1:])}", *await self.log_of(pod)])
         return str(next(iter(self._obstacles_since), "not every replica is updated and available"))
+
+    async def keep_logs(self) -> None:
+        """Of the pods behind the Service, since a log goes with its pod."""
+        pods = [pod for uid, pod in self.observer.pods.items() if uid in self.timeline.lives]
+        for pod in pods[-_MOST_LOGS:]:
+            self.logs[pod["metadata"]["name"]] = await self.log_of(pod)
 
     async def log_of(self, pod: Pod) -> list[str]:
         """The last lines of each container, from its crash if it had one."""

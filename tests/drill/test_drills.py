@@ -1,0 +1,173 @@
+"""Whole drills, run as a user runs them."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+from click.testing import CliRunner
+
+from releve.cli.main import main
+from tests.support import needs
+from tests.support.cluster import APP_ON_HOST, RELEVE, run
+from tests.support.drill import deployment, service, sleep, text_of
+
+ON_HOST = [*APP_ON_HOST, "--routing-lag=300ms"]
+ONE_WAVE = {"strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}}}
+STATUS = {"pass": 0, "fail": 1, "not-verified": 3}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    """A drill keeps its cluster in TMPDIR, which must end up empty."""
+    monkeypatch.chdir(tmp_path)
+    with TemporaryDirectory() as temporary:
+        monkeypatch.setenv("TMPDIR", temporary)
+        yield
+        assert not list(Path(temporary).iterdir())
+
+
+def drill(*flags, objects=()):
+    if objects:
+        Path("web.yaml").write_text(text_of(*objects))
+    done = run([*RELEVE, "drill", "-f", "web.yaml", "-o", "json", "--rate", "100", *flags], check=False)
+    found = json.loads(done.stdout or pytest.fail(done.stderr))
+    assert done.returncode == STATUS[found["verdict"]]
+    return found
+
+
+@contextmanager
+def interrupted(words, after, sign):
+    """Yields once the command has printed `after`; then it gets the signal, and must end as an interrupted one does."""
+    with subprocess.Popen([*RELEVE, *words], stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+        assert any(after in line for line in process.stdout)
+        yield
+        os.killpg(process.pid, sign)
+        assert process.wait(120) == 130
+
+
+@needs.programs("patch")
+def test_a_careless_manifest_fails_and_passes_once_its_diff_is_applied():
+    found = drill(*ON_HOST, "--report=r.html", "--junit=r.xml", objects=[deployment(spec=ONE_WAVE)])
+    assert (found["verdict"], next(iter(found["causes"]))) == ("fail", "routed-after-stop")
+    assert found["lost"] == sum(found["causes"].values()) == len(found["losses"]) < found["sent"]
+    assert all(loss["pod"].startswith("web-") and loss["at"] > 0 for loss in found["losses"])
+    assert "Service web is supplied" in found["supplied"][0]
+    assert all("routed-after-stop" in Path(file).read_text() for file in ("r.html", "r.xml"))
+    run(["patch", "-p1"], stdin=found["fixes"][0]["diff"])
+    assert "routed-after-stop" not in drill(*ON_HOST)["causes"]
+
+
+def test_an_app_that_dies_on_sigterm_cuts_requests_however_long_it_sleeps():
+    web = deployment(env={"ON_TERM": "exit"}, lifecycle=sleep(2), spec=ONE_WAVE)
+    found = drill(*ON_HOST, "--request=POST /slow?ms=500 -d hello", objects=[web, service()])
+    assert next(iter(found["causes"])) == "cut-in-flight" and "routed-after-stop" not in found["causes"]
+
+
+def test_steady_traffic_that_fails_verifies_nothing():
+    found = drill(*ON_HOST, "--request=GET /missing", "--timeout=20s", objects=[deployment(), service()])
+    assert found["verdict"] == "not-verified" and "GET /missing: HTTP 404" in found["not_verified"][0]
+
+
+def test_manifests_that_change_no_pod_verify_nothing():
+    found = drill(*ON_HOST, "--from=web.yaml", objects=[deployment(), service()])
+    assert (found["verdict"], found["reason"]) == ("not-verified", "no pod behind the Service was replaced")
+
+
+def test_a_release_that_cannot_start_fails_early_and_is_rolled_back():
+    Path("old.yaml").write_text(text_of(deployment(), service()))
+    broken = deployment(command=[sys.executable, "-c", "exit('no database')"], image="other:1")
+    broken["spec"]["progressDeadlineSeconds"] = 2
+    found = drill(*ON_HOST, "--from=old.yaml", objects=[broken, service()])
+    assert (found["verdict"], found["lost"]) == ("fail", 0) and "did not finish" in found["reason"]
+    found = drill(*ON_HOST, "--from=old.yaml", "--scenario=rollback")
+    assert found["verdict"] == "pass" and any("did not roll out" in note for note in found["not_verified"])
+
+
+def test_deleting_the_only_pod_leaves_no_endpoints():
+    web = deployment(spec={"replicas": 1}, env={"START_DELAY": 1})
+    assert next(iter(drill(*ON_HOST, "--scenario=kill-pod", objects=[web, service()])["causes"])) == "no-endpoints"
+
+
+@pytest.mark.parametrize(
+    ("unavailable", "verdict", "words"), [(1, "pass", "replaced"), (0, "fail", "cannot be drained")]
+)
+def test_a_drain_keeps_to_the_budget(unavailable, verdict, words):
+    rule = {"maxUnavailable": unavailable, "selector": {"matchLabels": {"app": "web"}}}
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": rule}
+    web = deployment(pod={"nodeSelector": {"pool": "front"}})
+    found = drill(*ON_HOST, "--scenario=drain", "--routing=safe", objects=[web, service(), budget])
+    assert found["verdict"] == verdict and words in found["reason"] and "pool=front" in str(found["supplied"])
+
+
+def test_a_shell_as_pid_1_is_killed_at_the_deadline_and_is_told_to_exec(registry):
+    command, pod = ["sh", "-c", "python3 /app/app.py; true"], {"terminationGracePeriodSeconds": 3}
+    web = deployment(command=command, pod=pod, spec=ONE_WAVE)
+    found = drill("--registry-mirror", registry.url, "--routing-lag=300ms", objects=[web, service()])
+    assert list(found["causes"]) == ["killed-at-deadline"] and "exec python3" in found["fixes"][0]["diff"]
+
+
+def test_a_load_pod_brings_the_results_from_another_cluster(container_cluster):
+    flags = ["--kubeconfig", str(container_cluster.kubeconfig), "--load-image=myapp:v1"]
+    web = deployment(spec={"strategy": {"type": "Recreate"}}, env={"START_DELAY": 1})
+    found = drill(*flags, objects=[web, service()])
+    assert list(found["causes"])[:1] == ["no-endpoints"], found["reason"]
+
+
+@needs.kubectl
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_drill_through_a_url_removes_its_namespace(process_cluster, sign):
+    def scratch_namespaces():
+        return re.findall(r"releve-drill-\w+", process_cluster.kubectl()("get namespaces").stdout)
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    exposed = service(type="LoadBalancer", ports=[{"port": port, "targetPort": 8080}])
+    Path("web.yaml").write_text(text_of(deployment(spec={"minReadySeconds": 3}), exposed))
+    words = ["drill", "-f", "web.yaml", f"--kubeconfig={process_cluster.kubeconfig}", f"--url=http://127.0.0.1:{port}"]
+    with interrupted([*words, "--rate=20"], "Restarting", sign):
+        assert len(scratch_namespaces()) == 1
+    assert scratch_namespaces() == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--kubeconfig k --scenario drain", "only on drill's own cluster"),
+        ("--kubeconfig k --run a=b", "cannot go with a real cluster"),
+        ("--kubeconfig k --url ftp://x", "http or https"),
+        ("--kubeconfig absent", "cannot read the kubeconfig"),
+        ("--url http://127.0.0.1", "for a real cluster"),
+        ("--scenario drain --nodes 1", "second node"),
+        ("--rate nan", "more than zero"),
+        ("--report absent/r.html", "no folder"),
+        ("--service other", "no Service named other"),
+        ("--from absent.yaml", "cannot read absent.yaml"),
+    ],
+)
+def test_bad_flags_are_refused_before_anything_starts(flags, words):
+    Path("web.yaml").write_text(text_of(deployment(), service()))
+    done = CliRunner().invoke(main, ["drill", "-f", "web.yaml", *flags.split()])
+    assert done.exit_code == 2 and words in done.output
+
+
+def test_the_demo_loses_requests_in_its_first_act_only():
+    tallies = re.findall(r"Act \d: (\d+) requests sent, (\d+) lost", run([*RELEVE, "demo"]).stdout)
+    assert [(int(sent) > 100, int(lost) > 0) for sent, lost in tallies] == [(True, True), (True, False), (True, False)]
+
+
+def test_an_interrupted_demo_leaves_no_process():
+    def left():
+        command_lines = run(["ps", "-eww", "-o", "args"]).stdout
+        return os.environ["TMPDIR"] in command_lines
+
+    with interrupted(["demo"], "Restarting", signal.SIGINT):
+        assert left()
+    assert not left()

@@ -1,0 +1,105 @@
+import pytest
+
+from releve.model.manifests import parse_manifests
+from releve.tools.drill.causes import Loss, Suspect
+from releve.tools.drill.fixes import Case, fixes_for
+from releve.tools.drill.requests import Request
+from releve.tools.drill.subject import choose_subject
+from releve.tools.drill.timeline import Timeline
+from tests.support.drill import deployment, life, release, result, service, sleep
+
+REFUSED = result(10.5, "refused")
+
+
+def offered(cause, new, old=None, scenario="rollout", failed=REFUSED, lag=1.0):
+    new = release(*new)
+    old = release(*old, file="old.yaml") if old else new
+    subject, _ = choose_subject(old, new, None)
+    requests = [subject.default_request(new), Request("GET", "/orders")]
+    results = [result(2), result(3, request=1), failed]
+    timeline = Timeline(requests, results, {"old": life("old", deleted=10)}, routing_lag=lag, began=1)
+    loss = Loss(failed, cause, "old", "", (Suspect(cause, "old", ""),))
+    return fixes_for([loss], Case(subject, old, new, scenario, timeline, {"old": ["old | KeyError"]}))
+
+
+def patched(fixes):
+    return [manifest.object for manifest in parse_manifests(fixes[-1].patch.text, "")]
+
+
+@pytest.mark.parametrize(
+    ("lag", "grace", "seconds", "new_grace"), [(1, 30, 3, 30), (1, 4, 3, 7), (30, 30, 33, 63), (0, 30, 2, 30)]
+)
+def test_the_sleep_outlasts_the_lag_and_the_grace_period_covers_the_sleep(lag, grace, seconds, new_grace):
+    def web(grace, **container):
+        return [deployment(pod={"terminationGracePeriodSeconds": grace}, **container), service()]
+
+    assert patched(offered("routed-after-stop", web(grace), lag=lag)) == web(new_grace, lifecycle=sleep(seconds))
+
+
+def test_a_hook_that_does_real_work_is_not_overwritten():
+    hook = {"preStop": {"exec": {"command": ["nginx", "-s", "quit"]}}}
+    [fix] = offered("routed-after-stop", [deployment(lifecycle=hook), service()])
+    assert "Begin the preStop hook with a sleep of 3 s" in fix.advice and not fix.patch.diff
+
+
+def test_pods_stop_by_the_old_manifests_so_those_are_patched_too():
+    old = [deployment(), service()]
+    both = offered("routed-after-stop", [deployment(image="myapp:v2"), service()], old)
+    assert [fix.patch.file for fix in both] == ["web.yaml", "old.yaml"]
+    [only] = offered("routed-after-stop", [deployment(lifecycle=sleep(5)), service()], old)
+    assert only.patch.file == "old.yaml" and "new manifests have what it takes" in only.advice
+
+
+@pytest.mark.parametrize(
+    ("probe", "failed", "path"),
+    [
+        (None, REFUSED, "/"),
+        ({"tcpSocket": {"port": 8080}, "periodSeconds": 2}, result(9, status=503, request=1), "/orders"),
+    ],
+)
+def test_the_probe_asks_for_what_failed(probe, failed, path):
+    fixes = offered("routed-before-ready", [deployment(readinessProbe=probe), service()], failed=failed)
+    assert patched(fixes)[0] == deployment(readinessProbe={"httpGet": {"path": path, "port": 8080}, "periodSeconds": 2})
+
+
+def test_a_probe_that_passes_too_soon_is_the_apps_to_mend():
+    [fix] = offered("routed-before-ready", [deployment(), service()])
+    assert "Make the readiness path fail" in fix.advice and not fix.patch.diff
+
+
+def test_an_app_that_was_draining_gets_time_and_one_that_went_on_gets_its_signal():
+    def web(script, grace):
+        return [deployment(command=["sh", "-c", script], pod={"terminationGracePeriodSeconds": grace}), service()]
+
+    draining, went_on = result(9, "closed", took=6), result(15, "stale", opened=2)
+    assert patched(offered("killed-at-deadline", web("app", 5), failed=draining)) == web("app", 11)
+    assert patched(offered("killed-at-deadline", web("app", 5), failed=went_on)) == web("exec app", 5)
+    [fix] = offered("killed-at-deadline", web("exec app", 5), failed=went_on)
+    assert "will not help" in fix.advice and not fix.patch.diff
+
+
+@pytest.mark.parametrize(
+    "strategy", [{"type": "Recreate"}, {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "100%"}}]
+)
+def test_a_strategy_that_leaves_no_pod_is_made_to_surge(strategy):
+    mended = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    fixes = offered("no-endpoints", [deployment(spec={"strategy": strategy}), service()])
+    assert patched(fixes)[0]["spec"]["strategy"] == mended
+
+
+def test_a_selector_that_names_the_version_loses_it():
+    def web(version):
+        return [deployment(labels={"version": version}), service(selector={"app": "web", "version": version})]
+
+    assert patched(offered("no-endpoints", web("v2"), web("v1")))[1] == service()
+
+
+def test_a_drain_needs_a_second_replica_and_a_budget():
+    web, _, budget = patched(offered("no-endpoints", [deployment(spec={"replicas": 1}), service()], scenario="drain"))
+    assert web == deployment()
+    assert budget["spec"] == {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}
+
+
+def test_an_error_comes_with_its_pods_log_and_the_unexplained_with_nothing():
+    assert [fix.log for fix in offered("app-error", [deployment(), service()])] == [("old | KeyError",)]
+    assert offered("unexplained", [deployment(), service()]) == []

@@ -1,0 +1,53 @@
+"""Manifests to drill, and timelines written by hand."""
+
+import json
+
+from releve.model.manifests import parse_manifests
+from releve.tools.drill.load import Result
+from releve.tools.drill.release import release_of
+from releve.tools.drill.timeline import Life, Mark
+
+PROBE = {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 1, "timeoutSeconds": 5}
+
+
+def sleep(seconds):
+    return {"preStop": {"sleep": {"seconds": seconds}}}
+
+
+def deployment(name="web", env=None, spec=None, pod=None, labels=None, **container):
+    app = {"name": "app", "image": "myapp:v1", "ports": [{"containerPort": 8080}], "readinessProbe": PROBE}
+    app["env"] = [{"name": key, "value": str(value)} for key, value in (env or {}).items()]
+    containers = [{key: value for key, value in (app | container).items() if value}]
+    template = {
+        "metadata": {"labels": {"app": name} | (labels or {})},
+        "spec": {"containers": containers} | (pod or {}),
+    }
+    whole = {"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": template} | (spec or {})
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": whole}
+
+
+def service(name="web", **spec):
+    spec = {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]} | spec
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+
+def text_of(*objects):
+    return "".join(f"---\n{json.dumps(each, indent=2)}\n" for each in objects)
+
+
+def release(*objects, file="web.yaml"):
+    return release_of(parse_manifests(text_of(*objects), file), "default")
+
+
+def life(name, is_new=False, status="0", grace=30, pre_stop=0, is_probed=True, **steps):
+    """A pod with the steps given by name and time. An old one has been in routing from the start."""
+    steps = {"created": 0} | ({} if is_new else {"started": 0, "ready": 0, "routed": 0}) | steps
+    marks = [Mark(time, step, status if step == "exited" else "") for step, time in steps.items()]
+    return Life(name, is_new, "app", grace, pre_stop, is_probed, marks)
+
+
+def result(start, failure="", took=0.002, status=0, opened=None, port=1, request=0):
+    """On a kept-alive connection, if `opened` is given."""
+    idle_since = 0 if opened is None else start - 0.03
+    status = status or (0 if failure else 200)
+    return Result(int(start * 1000), request, start, start + took, opened or start, idle_since, port, status, failure)
