@@ -1,10 +1,11 @@
 """What a container gets, and what it is kept from."""
 
+import os
+
 import pytest
 
 from releve.host.keeper import cgroups
 from releve.node.runtime import Claim, File, Files, HostPath, Limits, Mount, RuntimeFailure, Scratch, Security
-from tests.support import needs
 from tests.support.keeper import ask, until
 
 DATA = (Mount("data", "/data"),)
@@ -12,6 +13,11 @@ DATA = (Mount("data", "/data"),)
 
 def status(field):
     return f"grep ^{field}: /proc/1/status | cut -f2"
+
+
+def needs_controller(control, name):
+    if os.geteuid() and name in control.runtime.machine.lacks:
+        pytest.skip(control.runtime.machine.lacks[name])
 
 
 async def pod_with(control, volume, fs_group=None):
@@ -91,7 +97,7 @@ async def test_a_privileged_container_may_mount(container_keeper):
 async def test_users_groups_and_home_come_from_the_image_unless_the_pod_says(container_keeper):
     async with container_keeper.control() as control:
         script = "echo $(id -u) $(id -G) $HOME >/dev/stdout"
-        assert await control.says(script, image="myapp:named-user") == "1000 1000 /tmp\n"
+        assert await control.says(script, image="busybox:named-user") == "1000 1000 /tmp\n"
         assert await control.says(script, security=Security(user=1234)) == "1234 0 /\n"
         assert await control.says(script, security=Security(1000, 2000, (3000,))) == "1000 2000 3000 /tmp\n"
 
@@ -119,6 +125,15 @@ async def test_files_change_in_place_and_never_reach_the_disk(container_keeper):
         assert await control.sh(instance, "ls /data; cat /data/a/b; stat -fc %T /data") == "a\nnewtmpfs\n"
         with pytest.raises(RuntimeFailure, match="not a path inside"):
             await control.runtime.set_volume(pod, "data", Files({"../out": File(b"", 0o644)}), None)
+
+
+async def test_a_volume_is_mounted_inside_a_read_only_one_of_files(container_keeper):
+    async with container_keeper.control() as control:
+        pod = await pod_with(control, Files({"outer": File(b"1", 0o644)}))
+        await control.runtime.set_volume(pod, "inner", Files({"key": File(b"2", 0o644)}), None)
+        places = [("data", "/data", ""), ("inner", "/data/more", ""), ("inner", "/data/one", "key")]
+        mounts = tuple(Mount(*place, read_only=True) for place in places)
+        assert await control.says("cd /data; cat outer more/key one", pod=pod, mounts=mounts) == "122"
 
 
 async def test_a_sub_path_is_a_file_or_a_folder_made_on_demand(container_keeper):
@@ -178,18 +193,18 @@ async def test_a_null_byte_in_a_variable_is_refused_without_quoting_it(container
             await control.start(env={"WORD": "secret\0"})
 
 
-@needs.root
 async def test_a_container_is_killed_at_its_memory_limit(container_keeper):
     async with container_keeper.control() as control:
+        needs_controller(control, "memory")
         instance = await control.start("exec dd if=/dev/zero of=/dev/null bs=64M", limits=Limits(memory_limit=24 << 20))
         ending = await control.runtime.wait(instance.id)
         assert (ending.code, ending.out_of_memory) == (137, True)
 
 
-@needs.root
 async def test_cpu_is_weighed_by_its_request_and_throttled_at_its_limit(container_keeper):
     async with container_keeper.control() as control:
-        instance = await control.start("while true; do :; done", limits=Limits(cpu_request=1000, cpu_limit=10))
+        needs_controller(control, "cpu")
+        instance = await control.start("while true; do :; done", limits=Limits(cpu_request=1000, cpu_limit=100))
         folder, weight = ("", "cpu.weight") if cgroups.is_unified() else ("cpu", "cpu.shares")
         assert await control.sh(instance, f"cat /sys/fs/cgroup/{folder}/{weight}") in ("1024\n", "100\n", "39\n")
         await until(lambda: control.sh(instance, f"grep 'nr_throttled [1-9]' /sys/fs/cgroup/{folder}/cpu.stat"))

@@ -58,7 +58,7 @@ async def test_the_environment_is_the_pods_and_not_the_keepers(any_keeper):
     async with any_keeper.control() as control:
         lines = (await control.says("env", env={"COLOUR": "bleu é"})).splitlines()
         assert {"COLOUR=bleu é", "HOSTNAME=web-0"} <= set(lines)
-        assert not [line for line in lines if line.startswith("PYTEST")]
+        assert not [line for line in lines if line.startswith(("PYTEST", "GO"))]
 
 
 async def test_the_last_two_instances_of_a_container_are_kept(any_keeper):
@@ -179,13 +179,14 @@ async def test_stdin_stays_open_between_attachments(any_keeper):
         assert await control.log(instance) == "one\ntwo\n"
 
 
-async def test_stdin_once_closes_with_the_first_attachment(any_keeper):
+async def test_with_stdin_once_the_first_attachment_misses_nothing_and_closes_it(any_keeper):
     async with any_keeper.control() as control:
-        instance = await control.start("wc -c", stdin=True, stdin_once=True)
+        instance = await control.start("echo early; wc -c", stdin=True, stdin_once=True)
+        await until(lambda: control.log(instance))
         session = await control.streams.attach(instance.id, stdin=True)
         await session.write(b"four")
         session.close_input()
-        assert (await read_all(session))["stdout"].strip() == b"4"
+        assert (await read_all(session))["stdout"].split() == [b"early", b"4"]
         session.close()
         await control.runtime.wait(instance.id)
         with pytest.raises(RuntimeFailure, match="not running"):

@@ -15,7 +15,7 @@ from releve.channel import Channel
 from releve.failure import Failure
 from releve.host import launch
 from releve.host.keeper import cgroups, linux, protocol
-from releve.host.keeper.ledger import KEEPER, SUPERVISOR, Ledger, birth, process_fields
+from releve.host.keeper.ledger import KEEPER, SUPERVISOR, Ledger, birth
 from releve.node.runtime import Claim, Mount, SandboxSpec, Scratch
 from tests.support import needs
 from tests.support.cluster import eventually
@@ -67,7 +67,7 @@ def kill_both_at_once(keeper):
 async def test_however_it_ends_the_next_start_leaves_nothing_of_the_last(own_keeper, end):
     own_keeper.start(control=("sleep", "600"))
     processes = [*await run_a_pod(own_keeper), own_keeper.status().pids["control"]]
-    folders = cgroup_folders(own_keeper)
+    folders = [each for folder in cgroup_folders(own_keeper) for each in folder.glob("*") if each.is_dir()]
     end(own_keeper)
     eventually(lambda: not own_keeper.status())
     own_keeper.start()
@@ -82,10 +82,19 @@ async def test_however_it_ends_the_next_start_leaves_nothing_of_the_last(own_kee
 def test_a_process_that_only_reuses_a_pid_is_left_alone(tmp_path):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
         (tmp_path / "processes").mkdir()
+        identity = protocol.identity(tmp_path / "processes")
         for name in (SUPERVISOR, "pod-1"):
-            (tmp_path / "processes" / name).symlink_to(f"{stranger.pid}@{birth(1)}")
+            (tmp_path / "processes" / name).symlink_to(f"{stranger.pid}@{birth(1)}@{identity}")
         launch.stop_keeper(tmp_path)
     assert stranger.returncode == 0
+
+
+def test_stopping_a_copy_of_the_folder_leaves_the_cluster_alone(own_keeper, tmp_path):
+    own_keeper.start()
+    folders = [folder for folder in cgroup_folders(own_keeper) if folder.exists()]
+    subprocess.run(["cp", "-a", own_keeper.folder, tmp_path / "copy"], check=True)
+    launch.stop_keeper(tmp_path / "copy")
+    assert own_keeper.status() and all(map(Path.exists, folders))
 
 
 def test_control_is_restarted_with_its_descriptors(own_keeper):
@@ -127,7 +136,7 @@ async def test_volumes_survive_the_keeper_and_claims_a_backup(tmp_path, registry
                 await host.runtime.set_volume("pod", name, volume, None)
             script = "umask 77; for each in scratch claim; do echo >>/$each/n; stat -c %s /$each/n; done"
             mounts = (Mount("scratch", "/scratch"), Mount("claim", "/claim"))
-            said = await Control(host).says(script, pod="pod", image="myapp:named-user", mounts=mounts)
+            said = await Control(host).says(script, pod="pod", image="busybox:named-user", mounts=mounts)
         launch.stop_keeper(keeper.folder)
         return said.split()
 
@@ -243,6 +252,11 @@ def test_a_missing_runc_gets_one_sentence_with_both_remedies(tmp_path, monkeypat
         Keeper(tmp_path, "containers").start()
 
 
-def test_the_keeper_is_in_no_terminals_session(process_keeper):
-    pid = process_keeper.status().pids["keeper"]
-    assert int(process_fields(pid)[3]) == pid
+async def test_a_signal_that_the_launcher_ignores_still_reaches_pods(own_keeper):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        own_keeper.start()
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    async with own_keeper.control() as control:
+        assert "129" in await control.says("sh -c 'kill -HUP $$'; echo $?")

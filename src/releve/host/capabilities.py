@@ -12,20 +12,20 @@ _ALL = """
 _DEFAULT = 0xA80425FB  # what CapEff shows in a container on Kubernetes
 
 
-def names_in(mask: int) -> set[str]:
+def _names(mask: int) -> set[str]:
     return {name for bit, name in enumerate(_ALL.split()) if mask >> bit & 1}
 
 
 def granted(security: Security, available_mask: int) -> set[str]:
     """ALL is applied first, so that single names make exceptions to it."""
-    available = names_in(available_mask)
+    available = _names(available_mask)
     if security.privileged:
         return available
     added, dropped = (
         {name.upper().removeprefix("CAP_") for name in names}
         for names in (security.add_capabilities, security.drop_capabilities)
     )
-    if lacking := (added & names_in(-1)) - available:
+    if lacking := (added & _names(-1)) - available:
         raise RuntimeFailure(f"cannot add the capability {min(lacking)}, which the cluster itself lacks")
-    base = set() if "ALL" in dropped else available if "ALL" in added else names_in(_DEFAULT)
+    base = set() if "ALL" in dropped else available if "ALL" in added else _names(_DEFAULT)
     return ((base | added) - dropped) & available

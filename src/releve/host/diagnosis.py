@@ -73,8 +73,12 @@ def _kubectl() -> Check:
     return Check("kubectl", "warning", "kubectl is not on PATH: `releve deploy` and `drill` work without it")
 
 
+def can_make_namespaces() -> bool:
+    return subprocess.run([sys.executable, "-P", "-c", _TRY_NAMESPACES], capture_output=True).returncode == 0
+
+
 def _namespaces() -> Check:
-    if subprocess.run([sys.executable, "-P", "-c", _TRY_NAMESPACES], capture_output=True).returncode:
+    if not can_make_namespaces():
         return Check("namespaces", "error", *remedies.for_namespaces())
     return Check("namespaces", "ok", "made in a user namespace" if os.geteuid() else "made as root")
 

@@ -85,29 +85,19 @@ def _launch(settings: HostSettings, order: Order) -> str | None:
             first.wait()
 
 
-def _ask(channel: Channel, op: str, **arguments: object) -> tuple[Any, list[int]]:
-    channel.send({"op": op, "id": 0, **arguments})
-    answer, descriptors = channel.next_message()
-    if "error" in answer:
-        raise Failure(answer["error"])
-    return answer["result"], descriptors
-
-
-def _visit(folder: Path) -> Channel:
-    channel = Channel(protocol.dial(folder))
-    try:
+def _ask(folder: Path, op: str) -> tuple[Any, list[int]]:
+    with closing(Channel(protocol.dial(folder))) as channel:
         channel.socket.settimeout(_PATIENCE)
-        _ask(channel, "hello", version=protocol.VERSION)
-    except BaseException:
-        channel.close()
-        raise
-    return channel
+        channel.send({"op": op, "id": 0})
+        answer, descriptors = channel.next_message()
+    if "error" in answer:
+        raise Failure(f"the keeper cannot answer: {answer['error']}")
+    return answer["result"], descriptors
 
 
 def keeper_status(folder: Path) -> KeeperStatus | None:
     try:
-        with closing(_visit(folder)) as channel:
-            status, _ = _ask(channel, "status")
+        status, _ = _ask(folder, "status")
     except (OSError, EOFError):
         return None
     ledger = Ledger(folder)
@@ -166,8 +156,7 @@ def cluster_socket(folder: Path) -> Callable[[], socket.socket]:
         with lock:
             if not spare:
                 try:
-                    with closing(_visit(folder)) as channel:
-                        _, descriptors = _ask(channel, "sockets")
+                    _, descriptors = _ask(folder, "sockets")
                 except (OSError, EOFError):
                     raise Failure("the cluster has stopped") from None
                 spare.extend(socket.socket(fileno=descriptor) for descriptor in descriptors)

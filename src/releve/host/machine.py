@@ -84,7 +84,7 @@ def _dial(settings: HostSettings, on_loss: Callable[[], None]) -> KeeperLink:
 
 async def _assemble(link: KeeperLink, settings: HostSettings, make_images: MakeImages) -> Host:
     try:
-        await link.ask("hello", version=protocol.VERSION, control=True)
+        await link.ask("hello", version=protocol.VERSION)
     except RuntimeFailure as refusal:
         raise Failure(str(refusal)) from None
     runtime: KeptRuntime

@@ -28,7 +28,7 @@ class Facts:
     nameserver: str
     ids: int  # how many users exist in the cluster's user namespace
     capabilities: int
-    oom_score_adjust: int  # the keeper's own
+    oom_score_adjust: int  # the keeper's own, and the lowest that it can give
     unified: bool  # cgroup v2
     enforces: Sequence[str]
     limits_swap: bool
@@ -63,7 +63,6 @@ def _config(spec: ContainerSpec, hostname: str, facts: Facts) -> Message:
         linux |= {"maskedPaths": _MASKED, "readonlyPaths": _READ_ONLY}
         if security.seccomp:
             linux["seccomp"] = seccomp.default_profile(granted)
-    may_lower_score = os.geteuid() == 0 and "SYS_RESOURCE" in capabilities.names_in(facts.capabilities)
     return {
         "ociVersion": "1.0.2",
         "root": {"path": "rootfs", "readonly": security.read_only_root},
@@ -74,7 +73,7 @@ def _config(spec: ContainerSpec, hostname: str, facts: Facts) -> Message:
             "cwd": str(Path("/", spec.working_dir or spec.image.working_dir)),
             "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), names),
             "noNewPrivileges": security.no_new_privileges,
-            "oomScoreAdj": max(spec.limits.oom_score_adjust, -1000 if may_lower_score else facts.oom_score_adjust),
+            "oomScoreAdj": max(spec.limits.oom_score_adjust, facts.oom_score_adjust),
         },
         "mounts": _kernel_mounts("rw" if security.privileged else "ro", facts),
         "linux": linux,

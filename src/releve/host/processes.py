@@ -55,7 +55,7 @@ class ProcessRuntime(KeptRuntime):
     def __init__(self, link: KeeperLink, settings: HostSettings, machine: Machine) -> None:
         super().__init__(link, settings.folder, machine)
         self._commands = Commands(settings.commands)
-        self._commands_folder = Path(settings.commands_folder).absolute()
+        self._commands_folder = Path(settings.commands_folder)
 
     async def image(self, name: str) -> Image:
         return Image(id=name)

@@ -1,6 +1,7 @@
 """Puts the keeper together, in the process that the supervisor has forked for it."""
 
 import os
+import signal
 import socket
 import sys
 from contextlib import suppress
@@ -34,7 +35,7 @@ def start(settings: HostSettings, order: Order, listener: socket.socket, cgroup:
     pid = _move_into_namespaces() if isolated else os.getpid()
     os.setsid()
     Ledger(settings.folder).record(KEEPER, pid)
-    os.chdir("/")
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # the first of a PID namespace would ignore it
     os.umask(0o022)
 
     children = Children()

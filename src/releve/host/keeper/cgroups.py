@@ -3,9 +3,12 @@
 import errno
 import json
 import os
+import signal
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from releve.host.keeper.protocol import identity
 
 ROOT = Path("/sys/fs/cgroup")
 SCOPE_PREFIX = "releve-"
@@ -66,6 +69,11 @@ class Cgroup:
             working_set = int(self.file("memory.usage_in_bytes").read_text()) - memory["total_inactive_file"]
         return seconds, max(working_set, 0)
 
+    def kill(self) -> None:
+        with suppress(OSError):
+            for pid in filter(None, map(int, self.file("memory.stat").with_name("cgroup.procs").read_text().split())):
+                os.kill(pid, signal.SIGKILL)
+
     def remove(self) -> None:
         deadline = time.monotonic() + 5
         for top in self.folders():
@@ -122,7 +130,7 @@ def claim(folder: Path, parent: str | None) -> Cgroup | None:
     """Make the cluster's cgroup, after noting in `folder` what there will be to remove. None if it cannot be had."""
     scope = None if parent else _own_scope()
     base = Cgroup(scope or Path((parent or "").strip("/")))
-    cgroup = base.child(f"releve-{os.urandom(4).hex()}")
+    cgroup = base.child(f"releve-{identity(folder)}")
     parents = [
         str(each / path) for each in _hierarchies() for path in cgroup.path.parents if not (each / path).exists()
     ]
@@ -142,8 +150,9 @@ def release(folder: Path) -> None:
         record = json.loads((folder / _RECORD).read_text())
     except (OSError, ValueError):
         return
-    Cgroup(Path(record["own"])).remove()
-    for parent in record["parents"]:
-        with suppress(OSError):  # another cluster may be using it by now
-            Path(parent).rmdir()
+    if record["own"].endswith(f"-{identity(folder)}"):
+        Cgroup(Path(record["own"])).remove()
+        for parent in record["parents"]:
+            with suppress(OSError):  # another cluster may be using it by now
+                Path(parent).rmdir()
     (folder / _RECORD).unlink(missing_ok=True)

@@ -12,9 +12,14 @@ from typing import Any
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
+    while True:
+        thread = threading.Thread(target=work, args=arguments, daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:  # a pod has used up the user's processes, for now
+            time.sleep(0.1)
+        else:
+            return thread
 
 
 class Child:
@@ -29,6 +34,9 @@ class Child:
         """Its exit code: 128 + n after signal n."""
         self._ended.wait()
         return self._code
+
+    def ends_within(self, seconds: float) -> bool:
+        return self._ended.wait(seconds)
 
     def then(self, work: Callable[[], None]) -> None:
         """Do the work once it has ended, without a thread that waits until then."""

@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import stat
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from releve.host.keeper.sandbox import Started, Wiring
 from releve.host.keeper.volumes import Volumes, open_sub_path
 
 _LONGEST_MESSAGE = 4096
+_OOM_SCORE = Path("/proc/self/oom_score_adj")
 _HOSTS = """\
 # Kubernetes-managed hosts file.
 127.0.0.1\tlocalhost
@@ -38,6 +38,8 @@ class Containers:
         self.cgroup = cgroup
         self.janitor = janitor
         self.ids = isolation.mapped_ids()
+        with suppress(OSError):  # where allowed, the kernel is to kill any pod before it kills the keeper
+            _OOM_SCORE.write_text("-999")
 
     def facts(self) -> Message:
         return {
@@ -45,7 +47,7 @@ class Containers:
             "nameserver": NAMESERVER,
             "ids": self.ids,
             "capabilities": int(Path("/proc/self/status").read_text().partition("CapBnd:")[2].split()[0], 16),
-            "oom_score_adjust": int(Path("/proc/self/oom_score_adj").read_text()),
+            "oom_score_adjust": int(_OOM_SCORE.read_text()),
             "unified": cgroups.is_unified(),
             "enforces": self.cgroup.enforces() if self.cgroup else [],
             "limits_swap": bool(self.cgroup and self.cgroup.limits_swap()),
@@ -107,6 +109,12 @@ def _bind(source: Path, destination: str, read_only: bool) -> Message:
     return {"type": "bind", "source": str(source), "destination": destination, "options": options}
 
 
+def _make_mount_point(point: Path, source: Path) -> None:
+    if not point.exists():
+        point.parent.mkdir(parents=True, exist_ok=True)
+        point.mkdir() if source.is_dir() else point.touch()
+
+
 class _Container:
     def __init__(self, pod: _Pod, folder: Path, plan: Message, wiring: Wiring) -> None:
         self._pod = pod
@@ -116,13 +124,15 @@ class _Container:
         self._message = folder / "termination-log"
         self._cgroup = runtime.cgroup.child(folder.name) if runtime.cgroup else None
         try:
-            with runtime.runc.turns, ExitStack() as mounts:
+            with ExitStack() as mounts:
                 mounts.enter_context(
                     rootfs.mounted(self._bundle / "rootfs", plan["layers"], self._changes, self._bundle)
                 )
                 (self._bundle / "config.json").write_text(json.dumps(self._complete(plan, mounts)))
                 self.main = runtime.runc.run(self._bundle, wiring)
         except OSError:
+            if self._cgroup:
+                self._cgroup.kill()  # what a runc that hung has left
             self._release()
             raise
 
@@ -172,8 +182,21 @@ class _Container:
             binds.append(_bind(self._message, plan["termination_message_path"], read_only=False))
         binds += [_bind(self._source(each, mounts), each["path"], each["read_only"]) for each in plan["mounts"]]
         by_place = {Path("/", bind["destination"]): bind for bind in binds}  # a volume replaces a file of ours
+        for outer in plan["mounts"]:
+            self._make_room(outer, by_place)
         config["mounts"] += [by_place[place] for place in sorted(by_place)]  # and comes before what is inside it
         return config
+
+    def _make_room(self, outer: Message, binds: dict[Path, Message]) -> None:
+        """runc cannot make a mount point in a read-only volume of files, as for a Secret inside a ConfigMap."""
+        if outer["sub_path"] or not self._pod.volumes.holds_files(outer["volume"]):
+            return
+        top = Path("/", outer["path"])
+        for place, bind in binds.items():
+            if top in place.parents and ".." not in place.parts:
+                _make_mount_point(
+                    self._pod.volumes.paths[outer["volume"]] / place.relative_to(top), Path(bind["source"])
+                )
 
     def _set_user(self, process: Message, wanted: Message) -> None:
         user = rootfs.resolve_user(self._bundle / "rootfs", **wanted)
@@ -194,12 +217,8 @@ class _Container:
         handle = open_sub_path(volume, mount["sub_path"])
         mounts.callback(os.close, handle)
         pinned = self._runtime.memory / f"sub-path-{os.urandom(8).hex()}"
-        if stat.S_ISDIR(os.fstat(handle).st_mode):
-            pinned.mkdir()
-            mounts.callback(pinned.rmdir)
-        else:
-            pinned.touch()
-            mounts.callback(pinned.unlink)
+        _make_mount_point(pinned, linux.path_of(handle))
+        mounts.callback(pinned.rmdir if pinned.is_dir() else pinned.unlink)
         linux.mount(str(linux.path_of(handle)), pinned, flags=linux.BIND | linux.RECURSIVE)
         mounts.callback(linux.unmount, pinned)
         return pinned

@@ -45,7 +45,7 @@ class Ledger:
         self.forget(name)
         with suppress(OSError):
             self._folder.mkdir(exist_ok=True)
-            (self._folder / name).symlink_to(f"{pid}@{birth(pid)}")
+            (self._folder / name).symlink_to(f"{pid}@{birth(pid)}@{protocol.identity(self._folder)}")
 
     def forget(self, name: str) -> None:
         with suppress(OSError):
@@ -53,10 +53,10 @@ class Ledger:
 
     def living(self, name: str) -> int | None:
         try:
-            pid, _, born = str((self._folder / name).readlink()).partition("@")
-        except OSError:
+            pid, born, folder = str((self._folder / name).readlink()).split("@")
+            return int(pid) if (born, folder) == (birth(int(pid)), protocol.identity(self._folder)) else None
+        except (OSError, ValueError):
             return None
-        return int(pid) if birth(int(pid)) == born else None
 
     def end(self, name: str, how: signal.Signals, within: float) -> None:
         """Signal the process's group, and wait for the process to go."""

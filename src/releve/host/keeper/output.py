@@ -17,6 +17,7 @@ from releve.host.keeper.sandbox import Ends, pipe
 LOG, OLDER_LOG = "log", "log.1"
 ROTATE_AT = 10 << 20
 _LONGEST_LINE = 16 << 10
+_EARLY_BYTES = 32 << 10
 _BYTES_A_SECOND = 20 << 20  # past this a writer waits, so that it cannot take the disk or the keeper from the rest
 _BURST_SECONDS = 0.5
 
@@ -60,10 +61,12 @@ class _Log:
 
 
 class Output:
-    def __init__(self, folder: Path, ends: Ends) -> None:
+    def __init__(self, folder: Path, ends: Ends, awaited: bool) -> None:
+        """An awaited instance has its first output kept for the first to attach, who cannot come before it starts."""
         self._log = _Log(folder)
         self._sources = {name: end for name, end in ends.items() if name != "stdin"}
         self._listeners: dict[str, list[FileIO]] = {name: [] for name in self._sources}
+        self._early = dict.fromkeys(self._sources, b"") if awaited else {}
         self._lock = threading.Lock()
         self._pump = in_background(self._copy)
 
@@ -72,7 +75,11 @@ class Output:
         ends = {}
         with self._lock:
             for name, listeners in self._listeners.items():
+                _drop_departed(listeners)
                 ends[name], ours = pipe()
+                os.set_blocking(ours.fileno(), False)  # nobody reads yet, and a pipe can be smaller than usual
+                ours.write(self._early.pop(name, b""))
+                os.set_blocking(ours.fileno(), True)
                 listeners.append(ours)
         return ends
 
@@ -101,17 +108,27 @@ class Output:
                 time.sleep(debt)
 
     def _pass_on(self, name: str, data: bytes) -> None:
-        for listener in list(self._listeners[name]):
-            try:
+        with self._lock:
+            if name in self._early:
+                self._early[name] = (self._early[name] + data)[:_EARLY_BYTES]
+            _drop_departed(self._listeners[name])
+            listeners = list(self._listeners[name])
+        for listener in listeners:
+            with suppress(OSError):  # it has just left
                 listener.write(data)
-            except OSError:
-                self._listeners[name].remove(listener)
-                listener.close()
 
     def _end(self, name: str) -> None:
         with self._lock:
             for file in (self._sources[name], *self._listeners.pop(name)):
                 file.close()
+
+
+def _drop_departed(listeners: list[FileIO]) -> None:
+    for listener in list(listeners):
+        poller = select.poll()
+        poller.register(listener, select.POLLHUP)
+        if poller.poll(0):
+            listeners.remove(listener)  # not closed, as the pump may be writing: it goes with its last reference
 
 
 def _read(descriptor: int) -> bytes | None:

@@ -34,7 +34,7 @@ class _Instance:
         self.folder = folder
         self.workload = workload
         self.stdin_once = stdin_once
-        self.output = Output(folder, workload.main.ends)
+        self.output = Output(folder, workload.main.ends, awaited=stdin_once)
         self.ended = threading.Event()
 
     def finish(self) -> Message:

@@ -1,7 +1,8 @@
 """How the keeper is reached.
 
 A request is `{"op": name, "id": n, ...arguments}`; its answer is `{"id": n, "result": x}` or `{"id": n, "error": why}`.
-The first request must be `hello`. Control is also sent `{"ended": id, "exit": ...}` when an instance or a command ends.
+Control begins with `hello` and its version; `status` and `sockets` need none, and never change.
+Control is also sent `{"ended": id, "exit": ...}` when an instance or a command ends.
 """
 
 import os
@@ -42,6 +43,12 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
+
+
+def identity(folder: Path) -> str:
+    """Tells a cluster's folder from a copy of it, whose records are of another cluster's processes."""
+    found = folder.stat()
+    return f"{found.st_dev:x}-{found.st_ino:x}"
 
 
 @contextmanager

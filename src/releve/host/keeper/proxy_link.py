@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from releve.channel import Channel, Message
-from releve.host.keeper.children import Children
+from releve.host.keeper.children import Children, in_background
 
 _SHORTEST_LIFE = 0.2  # one that cannot start is not retried faster than this
 
@@ -51,8 +51,7 @@ class ProxyLink:
             with theirs:
                 child = self._children.spawn(self._command, stdin=theirs)
             self.pid = child.pid
-            listening = threading.Thread(target=self._collect_answers, args=[channel], daemon=True)
-            listening.start()
+            listening = in_background(self._collect_answers, channel)
             with self.lock:
                 self._channel = channel
                 brief()

@@ -16,6 +16,8 @@ from releve.host.keeper.protocol import Handover
 
 Operations = Mapping[str, Callable[..., Any]]
 
+_OPEN_TO_ANY_VERSION = ("status", "sockets")
+
 
 class _Turns:
     """Requests that name the same turn run one after another, in the order in which they came."""
@@ -71,7 +73,7 @@ class Server:
         with suppress(EOFError, OSError, ValueError):
             while protocol.peer_uid(channel.socket) == os.geteuid():
                 for request, descriptors in channel.receive():
-                    if greeted:
+                    if greeted or request.get("op") in _OPEN_TO_ANY_VERSION:
                         self._dispatch(channel, request, descriptors)
                     else:
                         greeted = self._greet(channel, request)
@@ -82,8 +84,7 @@ class Server:
             why = "the running cluster was started by another version of Relève: run `releve down`, then `releve up`"
             channel.send({"id": hello.get("id"), "error": why})
             return False
-        if hello.get("control"):
-            self._replace_control(channel)
+        self._replace_control(channel)
         channel.send({"id": hello["id"], "result": None})
         return True
 

@@ -19,7 +19,7 @@ from typing import NoReturn
 from releve.channel import Channel, Message
 from releve.host.keeper import assembly, cgroups, protocol
 from releve.host.keeper.isolation import remove_tree
-from releve.host.keeper.ledger import CONTROL, KEEPER, PASTA, SUPERVISOR, Ledger, birth, sweep
+from releve.host.keeper.ledger import CONTROL, PASTA, SUPERVISOR, Ledger, birth, sweep
 from releve.host.keeper.protocol import Order
 from releve.host.keeper.restarted import Restarted
 from releve.host.keeper.way_out import pasta_command
@@ -104,7 +104,7 @@ class _Supervisor:
             ready, _, _ = select.select([keeper.socket.fileno(), signals], [], [], patience)
             if keeper.socket.fileno() in ready:
                 with suppress(OSError):
-                    print(f"releve: the {KEEPER} has died, so the cluster stops", file=sys.stderr, flush=True)
+                    print("releve: the keeper has died, so the cluster stops", file=sys.stderr, flush=True)
                 return
             if ready and signal.SIGTERM in os.read(signals, 256):
                 return
@@ -135,10 +135,18 @@ def _raise_descriptor_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _MOST_DESCRIPTORS), hard))
 
 
+def _reset_signals() -> None:
+    """Those that `nohup` or a shell's `&` ignores would be ignored in every pod."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 def main() -> None:
     if os.fork():  # so that the launcher has no child to wait for later
         os._exit(0)
     os.setsid()
+    _reset_signals()
     launcher = Channel(socket.socket(fileno=os.dup(0)))
     with Path(os.devnull).open() as nothing:
         os.dup2(nothing.fileno(), 0)

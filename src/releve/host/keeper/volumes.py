@@ -29,10 +29,13 @@ class Volumes:
         self._claims = claims
         self._janitor = janitor
         self._mounts: list[Path] = []
+        self._published: dict[str, int] = {}
 
     def set(self, name: str, volume: Message, fs_group: int | None) -> None:
         if volume["kind"] == "Files":
-            self.paths[name] = self._publish(self._in_memory / name, volume["files"], fs_group)
+            if self._published.get(name) != (fingerprint := hash(repr(volume))):  # programs reload at each change
+                self.paths[name] = self._publish(self._in_memory / name, volume["files"], fs_group)
+                self._published[name] = fingerprint
         elif volume["kind"] == "HostPath":
             self.paths[name] = _host_path(Path(volume["path"]), volume["type"])
         elif name not in self.paths:
@@ -40,6 +43,9 @@ class Volumes:
             if fs_group is not None:
                 _share_tree(folder, fs_group)
             self.paths[name] = folder
+
+    def holds_files(self, name: str) -> bool:
+        return name in self._published
 
     def mount_memory(self, folder: Path, options: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
