@@ -12,10 +12,11 @@ from releve.host.keeper import cgroups, isolation, linux, rootfs
 from releve.host.keeper.cgroups import Cgroup
 from releve.host.keeper.children import Children
 from releve.host.keeper.janitor import Janitor
+from releve.host.keeper.mounts import Binds
 from releve.host.keeper.network import NAMESERVER, Network
 from releve.host.keeper.runc import Runc
 from releve.host.keeper.sandbox import Started, Wiring
-from releve.host.keeper.volumes import Volumes, open_sub_path
+from releve.host.keeper.volumes import Volumes
 
 _LONGEST_MESSAGE = 4096
 _OOM_SCORE = Path("/proc/self/oom_score_adj")
@@ -95,24 +96,8 @@ class _Pod:
 
 def _hosts(address: str, spec: Message) -> str:
     full_name = f"{spec['hostname']}.{spec['domain']}\t" if spec["domain"] else ""
-    return _HOSTS + "".join(
-        f"{line}\n" for line in (f"{address}\t{full_name}{spec['hostname']}", *spec["host_aliases"])
-    )
-
-
-def _bind(source: Path, destination: str, read_only: bool) -> Message:
-    options = ["rbind", "rprivate", "ro" if read_only else "rw"]
-    # Without root, a mount cannot shed the restrictions of the one that it comes from.
-    flags = os.statvfs(source).f_flag
-    restrictions = {"nosuid": os.ST_NOSUID, "nodev": os.ST_NODEV, "noexec": os.ST_NOEXEC}
-    options += [name for name, flag in restrictions.items() if flags & flag]
-    return {"type": "bind", "source": str(source), "destination": destination, "options": options}
-
-
-def _make_mount_point(point: Path, source: Path) -> None:
-    if not point.exists():
-        point.parent.mkdir(parents=True, exist_ok=True)
-        point.mkdir() if source.is_dir() else point.touch()
+    own = f"{address}\t{full_name}{spec['hostname']}"
+    return _HOSTS + "".join(f"{line}\n" for line in (own, *spec["host_aliases"]))
 
 
 class _Container:
@@ -124,11 +109,9 @@ class _Container:
         self._message = folder / "termination-log"
         self._cgroup = runtime.cgroup.child(folder.name) if runtime.cgroup else None
         try:
-            with ExitStack() as mounts:
-                mounts.enter_context(
-                    rootfs.mounted(self._bundle / "rootfs", plan["layers"], self._changes, self._bundle)
-                )
-                (self._bundle / "config.json").write_text(json.dumps(self._complete(plan, mounts)))
+            root = rootfs.mounted(self._bundle / "rootfs", plan["layers"], self._changes, self._bundle)
+            with root, Binds(runtime.memory) as binds:
+                (self._bundle / "config.json").write_text(json.dumps(self._complete(plan, binds)))
                 self.main = runtime.runc.run(self._bundle, wiring)
         except OSError:
             if self._cgroup:
@@ -163,7 +146,7 @@ class _Container:
             self._runtime.janitor.later(self._cgroup.remove)
         self._runtime.janitor.remove(self._runtime.runc.state / self._bundle.name, self._bundle, self._changes)
 
-    def _complete(self, plan: Message, mounts: ExitStack) -> Message:
+    def _complete(self, plan: Message, binds: Binds) -> Message:
         config: Message = plan["config"]
         self._set_user(config["process"], plan["user"])
         config["linux"]["namespaces"] += [
@@ -173,30 +156,16 @@ class _Container:
         if self._cgroup:
             config["linux"]["cgroupsPath"] = f"/{self._cgroup.path}"
 
-        shared, read_only = self._pod.memory, config["root"]["readonly"]
-        binds = [_bind(shared / name, f"/etc/{name}", read_only) for name in ("hosts", "hostname", "resolv.conf")]
-        binds.append(_bind(shared / "shm", "/dev/shm", read_only=False))
+        for name in ("hosts", "hostname", "resolv.conf"):
+            binds.add(self._pod.memory / name, f"/etc/{name}", config["root"]["readonly"])
+        binds.add(self._pod.memory / "shm", "/dev/shm", read_only=False)
         if plan["termination_message_path"]:
             self._message.touch()
             self._message.chmod(0o666)
-            binds.append(_bind(self._message, plan["termination_message_path"], read_only=False))
-        binds += [_bind(self._source(each, mounts), each["path"], each["read_only"]) for each in plan["mounts"]]
-        by_place = {Path("/", bind["destination"]): bind for bind in binds}  # a volume replaces a file of ours
-        for outer in plan["mounts"]:
-            self._make_room(outer, by_place)
-        config["mounts"] += [by_place[place] for place in sorted(by_place)]  # and comes before what is inside it
+            binds.add(self._message, plan["termination_message_path"], read_only=False)
+        binds.add_volumes(self._pod.volumes, plan["mounts"])
+        config["mounts"] += binds.outermost_first()
         return config
-
-    def _make_room(self, outer: Message, binds: dict[Path, Message]) -> None:
-        """runc cannot make a mount point in a read-only volume of files, as for a Secret inside a ConfigMap."""
-        if outer["sub_path"] or not self._pod.volumes.holds_files(outer["volume"]):
-            return
-        top = Path("/", outer["path"])
-        for place, bind in binds.items():
-            if top in place.parents and ".." not in place.parts:
-                _make_mount_point(
-                    self._pod.volumes.paths[outer["volume"]] / place.relative_to(top), Path(bind["source"])
-                )
 
     def _set_user(self, process: Message, wanted: Message) -> None:
         user = rootfs.resolve_user(self._bundle / "rootfs", **wanted)
@@ -207,18 +176,3 @@ class _Container:
         elif (highest := max(user["uid"], *user["additionalGids"])) >= self._runtime.ids:
             raise OSError(f"id {highest} is beyond the {self._runtime.ids - 1} that /etc/subuid and /etc/subgid lend")
         process["user"] = user
-
-    def _source(self, mount: Message, mounts: ExitStack) -> Path:
-        if not (volume := self._pod.volumes.paths.get(mount["volume"])):
-            raise OSError(f"cannot find volume {mount['volume']} to mount")
-        if not mount["sub_path"]:
-            return volume
-        # Pinned by a mount, so that no container can swap a link in between our look and runc's.
-        handle = open_sub_path(volume, mount["sub_path"])
-        mounts.callback(os.close, handle)
-        pinned = self._runtime.memory / f"sub-path-{os.urandom(8).hex()}"
-        _make_mount_point(pinned, linux.path_of(handle))
-        mounts.callback(pinned.rmdir if pinned.is_dir() else pinned.unlink)
-        linux.mount(str(linux.path_of(handle)), pinned, flags=linux.BIND | linux.RECURSIVE)
-        mounts.callback(linux.unmount, pinned)
-        return pinned

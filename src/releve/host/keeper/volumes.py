@@ -128,21 +128,3 @@ def _share(handle: int, group: int, access: int) -> None:
         raise
     finally:
         os.close(handle)
-
-
-def open_sub_path(volume: Path, sub_path: str) -> int:
-    """A handle on the path, whose missing folders are made. Links are followed only while they stay in the volume."""
-    try:
-        return linux.open_within(volume, sub_path, linux.BENEATH)
-    except FileNotFoundError:
-        parent = open_sub_path(volume, str(Path(sub_path).parent))
-    except OSError as error:
-        raise OSError(f"subPath {sub_path} leads out of its volume") if error.errno == errno.EXDEV else error from None
-    try:
-        with suppress(FileExistsError):
-            os.mkdir(Path(sub_path).name, dir_fd=parent)
-    finally:
-        os.close(parent)
-    made = linux.open_within(volume, sub_path, linux.BENEATH)
-    linux.path_of(made).chmod(stat.S_IMODE(volume.stat().st_mode))
-    return made
