@@ -43,10 +43,11 @@ def down(folder: StateFolder) -> bool:
         return False
     with folder.locked():
         folder.started.unlink(missing_ok=True)
-        running = launch.keeper_status(folder.host) is not None
+        running = True
         try:
-            if running:
-                with suppress(Failure, OSError):  # without control, the keeper still ends every pod
+            # If control does not answer, or the keeper is of another version, the keeper still ends every pod.
+            with suppress(Failure, OSError):
+                if running := launch.keeper_status(folder.host) is not None:
                     _reach_control(folder)
                     ask_control(folder, "POST", "/releve/stop-pods", timeout=None)
         finally:
