@@ -39,7 +39,7 @@ _ROUTE_PAUSE = 0.2
 
 
 class OwnCluster:
-    scope, can_grow = "", False
+    scope, room_seconds = "", 3.0
     own_request: Request | None = None
 
     def __init__(self, flags: Mapping[str, Any], image_archives: Sequence[Path] = (), least_nodes: int = 1) -> None:

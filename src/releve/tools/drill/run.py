@@ -9,18 +9,19 @@ from math import inf
 
 from releve.failure import Failure
 from releve.model.errors import ApiError
-from releve.model.kinds import DEPLOYMENT, SERVICE, SERVICE_ACCOUNT
+from releve.model.kinds import DEPLOYMENT, SERVICE
 from releve.model.manifests import Manifest
 from releve.model.objects import is_terminating
 from releve.tools.drill.causes import explain, symptom
 from releve.tools.drill.fixes import Case, fixes_for
 from releve.tools.drill.observer import Observer
 from releve.tools.drill.outcome import Outcome, not_tried
-from releve.tools.drill.release import Entry, Release, counterpart, of_kind, release_of, secrets_in
+from releve.tools.drill.release import Release, of_kind, release_of, secrets_in
 from releve.tools.drill.scenarios import SCENARIOS
 from releve.tools.drill.session import Session
 from releve.tools.drill.settings import DrillSettings, Progress, Unfinished, Unverifiable
-from releve.tools.drill.subject import choose_subject, missing_service
+from releve.tools.drill.staging import staged
+from releve.tools.drill.subject import choose_subject
 from releve.tools.drill.timeline import Timeline
 from releve.tools.drill.venue import Venue
 
@@ -63,7 +64,7 @@ async def _drill(
     old: Release, new: Release, venue: Venue, settings: DrillSettings, progress: Progress, outcome: Outcome
 ) -> None:
     _cancel_on_signals()
-    old, new = _staged(old, new, venue)
+    old, new = staged(old, new, venue)
     subject, others = choose_subject(old, new, settings.service)
     outcome.subject = str(subject)
     outcome.timeline.requests = [venue.own_request or subject.default_request(new), *settings.requests]
@@ -99,38 +100,18 @@ def _cancel_on_signals() -> None:
         loop.add_signal_handler(number, cancel)
 
 
-def _staged(old: Release, new: Release, venue: Venue) -> tuple[Release, Release]:
-    """Both releases as the venue takes them, with what they take for granted."""
-    first = venue.fit(old)
-    second = first if new is old else venue.fit(new)
-    if service := missing_service(first):
-        service = counterpart(service, second) or service
-        first.append(service)
-        venue.supplied.append(f"No Service selects the pods: {service} is supplied.")
-    for entry in of_kind([*first, *second], DEPLOYMENT):
-        name = entry.stored["spec"]["template"]["spec"].get("serviceAccountName", "default")
-        metadata = {"name": name, "namespace": entry.key.namespace}
-        account = Entry({"apiVersion": "v1", "kind": SERVICE_ACCOUNT.name, "metadata": metadata})
-        if not counterpart(account, first):
-            first.append(account)
-            if name != "default" and not counterpart(account, second if second is not first else []):
-                venue.supplied.append(f"{account} is not in the manifests: one with no rights is supplied.")
-    return first, second
-
-
 async def _start(session: Session, old: Release, new: Release) -> None:
-    subject, settings = session.subject, session.settings
+    subject = session.subject
     if new is not old:
         await session.check(new)
     session.progress.say(f"Starting {', '.join(map(str, of_kind(old, DEPLOYMENT)))}")
     session.start(session.observer.watches(session.client, session.venue.scope))
     await session.apply(old, refusal=Failure)
-    if not any(
-        each.stored["spec"]["replicas"] and not each.stored["spec"].get("paused") for each in subject.deployments
-    ):
+    specs = [deployment.stored["spec"] for deployment in subject.deployments]
+    if all(spec.get("paused") or not spec["replicas"] for spec in specs):
         raise Unverifiable(f"{subject.deployments[0]} is paused or has no replicas, so no pod would be replaced")
     try:
-        await session.rolled_out(settings.timeout)
+        await session.rolled_out()
     except Unfinished as why:
         raise Unverifiable(f"the first pods did not start: {why}") from why
 
@@ -174,6 +155,7 @@ async def _disturb(session: Session, old: Release, new: Release) -> str:
         await SCENARIOS[settings.scenario](session, old, new)
         timeline.rolled_out = time.time()
         session.progress.say("Rolled out; waiting for the old pods to go and for routing to settle")
+        await _routing_settled(session)  # by then the pods' watch has caught up with the Deployments'
         pods = session.observer.pods.values()
         if not await session.until(lambda: not any(map(is_terminating, pods)), settings.timeout):
             raise Unfinished(f"after {settings.timeout:g} s, old pods are still stopping; give a longer --timeout")

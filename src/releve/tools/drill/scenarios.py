@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, NODE, POD
 from releve.model.objects import Key, key_of, timestamp
-from releve.model.pods import is_active, is_ready
+from releve.model.pods import is_active
 from releve.model.types.pod import Pod
 from releve.tools.drill.release import Release, counterpart
 from releve.tools.drill.session import Session
@@ -25,7 +25,7 @@ async def _rollout(session: Session, old: Release, new: Release) -> None:
     else:
         session.progress.say("Rolling to the new manifests")
         await session.apply(_changed(new, old), refusal=Unfinished)
-    await session.rolled_out(session.settings.timeout)
+    await session.rolled_out()
 
 
 async def _rollback(session: Session, old: Release, new: Release) -> None:
@@ -39,7 +39,7 @@ async def _rollback(session: Session, old: Release, new: Release) -> None:
         await _stamp(session, None)
     else:
         await session.apply(_changed(old, new), refusal=Unfinished)
-    await session.rolled_out(session.settings.timeout)
+    await session.rolled_out()
 
 
 def _changed(release: Release, before: Release) -> Release:
@@ -47,16 +47,16 @@ def _changed(release: Release, before: Release) -> Release:
 
 
 async def _stamp(session: Session, moment: str | None) -> None:
-    session.expect_change()
+    session.tracker.expect_change()
     patch = {"spec": {"template": {"metadata": {"annotations": {_RESTARTED_AT: moment}}}}}
     for deployment in session.subject.deployments:
-        session.note_written(dict(await session.client.patch(DEPLOYMENT, deployment.key, patch)))
+        session.tracker.note_written(dict(await session.client.patch(DEPLOYMENT, deployment.key, patch)))
 
 
 async def _kill_pod(session: Session, old: Release, new: Release) -> None:
     pod = _serving(session)[0]
     session.progress.say(f"Deleting pod {pod['metadata']['name']}")
-    session.expect_change()
+    session.tracker.expect_change()
     await session.client.delete(POD, key_of(pod))
     await _replaced(session)
 
@@ -64,11 +64,11 @@ async def _kill_pod(session: Session, old: Release, new: Release) -> None:
 async def _drain(session: Session, old: Release, new: Release) -> None:
     [(node, _)] = Counter(pod["spec"]["nodeName"] for pod in _serving(session)).most_common(1)
     session.progress.say(f"Draining {node}")
-    session.expect_change()
+    session.tracker.expect_change()
     await session.client.patch(NODE, Key("", node), {"spec": {"unschedulable": True}})
     deadline, calm_since = time.monotonic() + session.settings.timeout, time.monotonic()
     while refusals := await _evict_from(session, node):
-        if not (session.has_rolled_out() and all(map(is_ready, session.observer.pods.values()))):
+        if not session.tracker.is_at_rest():
             calm_since = time.monotonic()
         if time.monotonic() > min(deadline, calm_since + _BUDGET_SECONDS):
             raise Unfinished(f"{node} cannot be drained: {refusals[0]}")
@@ -93,8 +93,8 @@ def _serving(session: Session) -> list[Pod]:
 
 async def _replaced(session: Session) -> None:
     """No generation changes here, so a Deployment can look whole only because it has yet to notice."""
-    await session.until(lambda: not session.has_rolled_out(), _BUDGET_SECONDS)
-    await session.rolled_out(session.settings.timeout)
+    await session.until(lambda: not session.tracker.has_rolled_out(), _BUDGET_SECONDS)
+    await session.rolled_out()
 
 
 SCENARIOS: dict[Scenario, Callable[[Session, Release, Release], Awaitable[None]]] = {

@@ -31,7 +31,7 @@ _REMOVAL_SECONDS = 120
 
 
 class ScratchNamespace:
-    can_grow = True
+    room_seconds = 60.0  # an autoscaler may add a node
 
     def __init__(self, target: Target, load_image: str, url: str | None) -> None:
         self.scope = f"releve-drill-{secrets.token_hex(4)}"

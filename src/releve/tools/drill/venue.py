@@ -27,8 +27,8 @@ class Venue(Protocol):
         """The namespace that holds everything; empty for the whole cluster."""
 
     @property
-    def can_grow(self) -> bool:
-        """Whether a pod that fits on no node may yet be given one."""
+    def room_seconds(self) -> float:
+        """For how long a pod that fits nowhere may yet be given room."""
 
     def fit(self, release: Release) -> list[Entry]:
         """What is sent here in place of the release."""
