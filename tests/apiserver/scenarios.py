@@ -225,6 +225,12 @@ def applies():
     )
 
 
+def many_managers():
+    yield post(SETTINGS)
+    yield from (merge(SETTINGS, {"data": {f"key{number}": ""}}, f"manager{number:02}") for number in range(12))
+    yield merge(SETTINGS, {"metadata": {"managedFields": [{"manager": "odd", "fieldsV1": {"f:data": 1}}]}})
+
+
 def from_client_side_apply():
     recorded = config_map(a="1", b="1", c="1")
     yield post(config_map(metadata={"annotations": {LAST_APPLIED: json.dumps(recorded)}}, **recorded["data"]))
@@ -360,6 +366,6 @@ def pod_security():
 
 
 _WRITTEN = (writes, scaling, deletions, json_patches, strategic_patches, random_list_orders, applies)
-_WRITTEN += (from_client_side_apply, services, pods, limit_ranges, quotas, pod_security)
+_WRITTEN += (many_managers, from_client_side_apply, services, pods, limit_ranges, quotas, pod_security)
 SCENARIOS = {each.__name__: list(each()) for each in _WRITTEN}
 SCENARIOS |= {f"random_applies_{seed}": list(random_applies(seed)) for seed in range(20)}

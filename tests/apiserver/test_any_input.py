@@ -2,11 +2,12 @@
 
 import copy
 import os
+from functools import reduce
 from random import Random
 
 import pytest
 
-from releve.apiserver.ownership.paths import from_fields_v1, to_fields_v1
+from releve.apiserver.ownership.field_sets import intersection, minus, spelled, union
 from releve.apiserver.patches.json_patch import json_patch
 from releve.apiserver.requests import DeleteOptions, PatchType, WriteOptions
 from releve.model.errors import ApiError
@@ -155,11 +156,18 @@ async def test_any_write_gives_a_result_or_a_4xx_and_changes_nothing_that_is_sha
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_set_of_fields_survives_the_trip_through_fields_v1(seed):
+def test_sets_of_fields_behave_as_sets(seed):
     random = Random(seed)
-    for _ in range(300):
-        paths = {tuple(random.choices(["f:a", "f:ab", 'v:"."'], k=random.randint(1, 4))) for _ in range(8)}
-        assert from_fields_v1(to_fields_v1(paths)) == paths
+
+    def some_fields():
+        paths = [random.choices("ab", k=random.randint(1, 3)) for _ in range(random.randint(0, 6))]
+        trees = [reduce(lambda below, name: {f"f:{name}": below}, reversed(path), {}) for path in paths]
+        return reduce(union, trees, None), {"." + ".".join(path) for path in paths}
+
+    for _ in range(500):
+        (one, ones), (other, others) = some_fields(), some_fields()
+        for operation, expected in ((union, ones | others), (minus, ones - others), (intersection, ones & others)):
+            assert list(spelled(operation(one, other))) == sorted(expected)
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,9 @@ def _patched(kind: Kind[Any], original: Json, patch_type: PatchType, patch: Any)
         return json_patch(original, patch)
     if not isinstance(patch, dict):
         raise bad_request("a merge patch must be an object")
+    # Such a patch can only replace managedFields whole. If it does not, there is no need to decode them again.
+    metadata = {name: value for name, value in original["metadata"].items() if name != "managedFields"}
+    original = {**original, "metadata": metadata}
     if patch_type is PatchType.MERGE:
         return merge_patch(original, patch)
     return strategic_patch(original, patch, message_of(kind))

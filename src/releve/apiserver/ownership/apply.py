@@ -1,11 +1,12 @@
 """Server-side apply: a manager states the fields it cares about, and gives up those it no longer states."""
 
+from functools import reduce
 from typing import Any
 
 import msgspec
 
+from releve.apiserver.ownership.field_sets import FieldSet, intersection, minus, spelled, union
 from releve.apiserver.ownership.managers import Ledger, Manager, blank, changes, writable
-from releve.apiserver.ownership.paths import Path, spelled
 from releve.apiserver.ownership.shapes import shape_of
 from releve.apiserver.ownership.structure import claimed, compare, merge, with_parents, without
 from releve.apiserver.requests import WriteOptions
@@ -27,19 +28,18 @@ def applied(kind: Kind[Any], live: Json | None, config: Json, options: WriteOpti
     if live and not ledger.fields:
         ledger.record_update(Manager("Update", "before-first-apply"), blank(kind), live, stamp)
     live = live or blank(kind)
+    others = {other: fields for other, fields in ledger.fields.items() if other != manager}
 
     merged: Json = merge(shape, live, writable(kind, config, options.subresource))
-    if dropped := ledger.fields.get(manager, set()) - claims:
-        wanted = claims.union(*(paths for other, paths in ledger.fields.items() if other != manager))
-        merged = without(shape, merged, with_parents(shape, dropped) - with_parents(shape, wanted))
+    if dropped := minus(ledger.fields.get(manager), claims):
+        wanted = reduce(union, others.values(), claims)
+        merged = without(shape, merged, minus(with_parents(shape, dropped), with_parents(shape, wanted)))
     merged = {**merged, "metadata": dict(merged["metadata"])}
 
     difference = changes(kind, live, merged, options.subresource)
     if not options.force:
-        contested = difference.changed - (_last_applied_fields(kind, live) if manager.name == "kubectl" else set())
-        _refuse_conflicts(
-            kind, {other: paths & contested for other, paths in ledger.fields.items() if other != manager}
-        )
+        contested = minus(difference.changed, _last_applied_fields(kind, live) if manager.name == "kubectl" else None)
+        _refuse_conflicts(kind, {other: intersection(contested, fields) for other, fields in others.items()})
     ledger.take_from_others(manager, difference)
     ledger.give(manager, claims, stamp)
     ledger.write_to(merged)
@@ -48,22 +48,22 @@ def applied(kind: Kind[Any], live: Json | None, config: Json, options: WriteOpti
     return merged
 
 
-def _claims(kind: Kind[Any], config: Json, subresource: str) -> set[Path]:
+def _claims(kind: Kind[Any], config: Json, subresource: str) -> FieldSet:
     unknown, metadata = decode(kind, config).unknown, config["metadata"]
     if metadata.get("managedFields"):
         raise bad_request("metadata.managedFields must be nil")
     try:
         if unknown:
             raise ValueError(f".{unknown[0]}: field not declared in schema")
-        return set(claimed(shape_of(message_of(kind)), writable(kind, config, subresource)))
+        return claimed(shape_of(message_of(kind)), writable(kind, config, subresource))
     except ValueError as why:
         subject = f"{metadata.get('namespace', '')}/{metadata['name']}; {kind.group}/{kind.version}, Kind={kind.name}"
         raise bad_request(f"failed to create typed patch object ({subject}): {why}") from None
 
 
-def _refuse_conflicts(kind: Kind[Any], contested: dict[Manager, set[Path]]) -> None:
+def _refuse_conflicts(kind: Kind[Any], contested: dict[Manager, FieldSet]) -> None:
     fields = {
-        manager.described(kind.api_version): [spelled(path) for path in sorted(paths)]
+        manager.described(kind.api_version): list(spelled(paths))
         for manager, paths in sorted(contested.items(), key=lambda item: item[0].name)
         if paths
     }
@@ -81,16 +81,16 @@ def _refuse_conflicts(kind: Kind[Any], contested: dict[Manager, set[Path]]) -> N
         raise ApiError(409, "Conflict", f"Apply failed with {summary}", {"causes": causes})
 
 
-def _last_applied_fields(kind: Kind[Any], live: Json) -> set[Path]:
+def _last_applied_fields(kind: Kind[Any], live: Json) -> FieldSet:
     """What client-side apply set and nobody has changed since, which kubectl may take over without a conflict."""
     shape = shape_of(message_of(kind))
     try:
         last = msgspec.json.decode(live["metadata"].get("annotations", {}).get(LAST_APPLIED, "{}"), type=dict)
         decode(kind, last)
         since = compare(shape, last, live)
-        return set(claimed(shape, last)) - since.changed - since.removed
+        return minus(claimed(shape, last), union(since.changed, since.removed))
     except (ValueError, ApiError, RecursionError):
-        return set()  # anyone can write anything in an annotation
+        return None  # anyone can write anything in an annotation
 
 
 def _refresh_last_applied(metadata: Json, config: Json) -> None:

@@ -1,9 +1,9 @@
 """An object's managedFields, and how an ordinary write changes them."""
 
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
-from releve.apiserver.ownership.paths import Path, check_steps, from_fields_v1, to_fields_v1
+from releve.apiserver.ownership.field_sets import ITSELF, FieldSet, minus, spelled, union
 from releve.apiserver.ownership.shapes import shape_of
 from releve.apiserver.ownership.structure import Difference, compare
 from releve.apiserver.requests import WriteOptions
@@ -15,10 +15,10 @@ from releve.model.types.meta import Json
 
 MOST_UPDATERS = 10
 
-_UNOWNED = {
-    *(("f:apiVersion",), ("f:kind",), ("f:metadata",), ()),
-    *(("f:metadata", f"f:{name}") for name in ("name", "namespace", "uid", "generation", "resourceVersion")),
-    *(("f:metadata", f"f:{name}") for name in ("creationTimestamp", "selfLink", "managedFields")),
+_SERVERS_OWN = ("name", "namespace", "uid", "generation", "resourceVersion", "creationTimestamp", "selfLink")
+_UNOWNED: FieldSet = {
+    **dict.fromkeys([".", "f:apiVersion", "f:kind"], ITSELF),
+    "f:metadata": dict.fromkeys([".", "f:managedFields", *(f"f:{name}" for name in _SERVERS_OWN)], ITSELF),
 }
 
 
@@ -36,27 +36,27 @@ class Ledger:
     """The fields that each manager owns, and when it last changed one."""
 
     def __init__(self, kind: Kind[Any], entries: list[Json]) -> None:
-        self.fields: dict[Manager, set[Path]] = {}
+        self.fields: dict[Manager, FieldSet] = {}
         self._kind = kind
         self._times: dict[Manager, str] = {}
         for entry in entries:
             manager = Manager(entry.get("operation", ""), entry.get("manager", ""), entry.get("subresource", ""))
-            self.fields.setdefault(manager, set()).update(from_fields_v1(entry.get("fieldsV1", {})))
+            self.fields[manager] = entry.get("fieldsV1") or None
             self._times[manager] = entry.get("time", "")
 
-    def give(self, manager: Manager, paths: set[Path], stamp: str) -> None:
-        self.fields[manager], self._times[manager] = paths - _UNOWNED, stamp
+    def give(self, manager: Manager, fields: FieldSet, stamp: str) -> None:
+        self.fields[manager], self._times[manager] = minus(fields, _UNOWNED), stamp
 
     def take_from_others(self, manager: Manager, difference: Difference) -> None:
-        for other, paths in self.fields.items():
+        for other, fields in self.fields.items():
             if other != manager:
-                paths.difference_update(difference.changed, difference.removed)
+                self.fields[other] = minus(minus(fields, difference.changed), difference.removed)
 
     def record_update(self, manager: Manager, old: Json, new: Json, stamp: str) -> None:
         difference = changes(self._kind, old, new, manager.subresource)
         self.take_from_others(manager, difference)
-        kept = self.fields.get(manager, set()) - difference.removed
-        self.give(manager, kept | difference.changed, stamp if difference.changed else self._times.get(manager, ""))
+        fields = union(minus(self.fields.get(manager), difference.removed), difference.changed)
+        self.give(manager, fields, stamp if difference.changed else self._times.get(manager, ""))
         self._fold_oldest_updaters()
 
     def entries(self) -> list[Json]:
@@ -67,7 +67,7 @@ class Ledger:
                 "apiVersion": self._kind.api_version,
                 **({"time": self._times[manager]} if self._times[manager] else {}),
                 "fieldsType": "FieldsV1",
-                "fieldsV1": to_fields_v1(self.fields[manager]),
+                "fieldsV1": self.fields[manager],
                 **({"subresource": manager.subresource} if manager.subresource else {}),
             }
             for manager in self._in_order()
@@ -79,7 +79,7 @@ class Ledger:
             obj["metadata"]["managedFields"] = entries
 
     def _in_order(self) -> list[Manager]:
-        owners = (manager for manager, paths in self.fields.items() if paths)
+        owners = (manager for manager, fields in self.fields.items() if fields)
         return sorted(owners, key=lambda manager: (manager.operation, self._times[manager], manager))
 
     def _fold_oldest_updaters(self) -> None:
@@ -87,8 +87,8 @@ class Ledger:
         if len(updaters) > MOST_UPDATERS:
             ancient = Manager("Update", "ancient-changes")
             oldest = [manager for manager in updaters if manager != ancient][: 1 - MOST_UPDATERS]
-            paths = self.fields.get(ancient, set()).union(*map(self.fields.pop, oldest))
-            self.give(ancient, paths, self._times[oldest[-1]])
+            fields = reduce(union, map(self.fields.pop, oldest), self.fields.get(ancient))
+            self.give(ancient, fields, self._times[oldest[-1]])
 
 
 def track(kind: Kind[Any], old: Json | None, new: Json, options: WriteOptions, stamp: str) -> None:
@@ -106,8 +106,7 @@ def track(kind: Kind[Any], old: Json | None, new: Json, options: WriteOptions, s
 def changes(kind: Kind[Any], old: Json, new: Json, subresource: str) -> Difference:
     shape = shape_of(message_of(kind))
     difference = compare(shape, writable(kind, old, subresource), writable(kind, new, subresource))
-    difference.changed -= _UNOWNED
-    return difference
+    return Difference(minus(difference.changed, _UNOWNED), difference.removed)
 
 
 def writable(kind: Kind[Any], obj: Json, subresource: str) -> Json:
@@ -124,7 +123,7 @@ def blank(kind: Kind[Any]) -> Json:
 def _are_sound(entries: list[Json]) -> bool:
     try:
         for entry in entries:
-            check_steps(from_fields_v1(entry.get("fieldsV1", {})))
+            list(spelled(entry.get("fieldsV1")))
     except ValueError:
         return False
     return all(

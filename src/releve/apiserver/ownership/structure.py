@@ -1,65 +1,64 @@
 """Comparing, merging and pruning objects part by part. Nothing given is changed."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from releve.apiserver.ownership.paths import Path, spelled
+from releve.apiserver.ownership.field_sets import ITSELF, FieldSet, has_itself, spelled_step, union
 from releve.apiserver.ownership.shapes import ATOMIC, Items, Shape, Struct
+from releve.model.types.meta import Json
 
 
-@dataclass
-class Difference:
-    changed: set[Path] = field(default_factory=set)  # added or modified
-    removed: set[Path] = field(default_factory=set)
+class Difference(NamedTuple):
+    changed: FieldSet  # added or modified
+    removed: FieldSet
 
 
 def compare(shape: Shape, old: Any, new: Any) -> Difference:
-    difference = Difference()
-    _compare(shape, old, new, (), difference)
-    return difference
-
-
-def _compare(shape: Shape, old: Any, new: Any, path: Path, difference: Difference) -> None:
     before, after = shape.parts(old), shape.parts(new)
-    if not (before or after) and old != new:
-        difference.changed.add(path)
+    if not (before or after):
+        return Difference(None if old == new else ITSELF, None)
+    changed: Json = {}
+    removed = {step: _whole(shape.of_part(step), part) for step, part in before.items() if step not in after}
     for step, part in after.items():
         if step not in before:
-            _collect(shape.of_part(step), part, (*path, step), difference.changed)
+            changed[step] = _whole(shape.of_part(step), part)
         elif part != before[step]:
-            _compare(shape.of_part(step), before[step], part, (*path, step), difference)
-    for step in before.keys() - after.keys():
-        _collect(shape.of_part(step), before[step], (*path, step), difference.removed)
+            inner = compare(shape.of_part(step), before[step], part)
+            if inner.changed is not None:
+                changed[step] = inner.changed
+            if inner.removed is not None:
+                removed[step] = inner.removed
+    return Difference(changed or None, removed or None)
 
 
-def _collect(shape: Shape, value: Any, path: Path, paths: set[Path]) -> None:
-    paths.add(path)
-    if shape is not ATOMIC:
-        for step, part in shape.parts(value).items():
-            _collect(shape.of_part(step), part, (*path, step), paths)
+def _whole(shape: Shape, value: Any) -> Json:
+    if shape is ATOMIC or not value:
+        return ITSELF
+    return {".": ITSELF, **{step: _whole(shape.of_part(step), part) for step, part in shape.parts(value).items()}}
 
 
-def claimed(shape: Shape, config: Any, path: Path = ()) -> Iterator[Path]:
+def claimed(shape: Shape, config: Any, path: str = "") -> FieldSet:
     """What an applied configuration has an opinion on. Raises ValueError if its list items cannot be told apart."""
-    parts = shape.parts(config)
     if isinstance(shape, Items):
-        _require_distinct(shape, config or (), path)
-    for step, part in parts.items():
-        below = shape.of_part(step)
-        if below is ATOMIC or not isinstance(shape, Struct) or part is None or part == {}:
-            yield (*path, step)
-        yield from claimed(below, part, (*path, step))
+        _require_distinct(shape, config or [], path)
+    claims = {}
+    for step, part in shape.parts(config).items():
+        inner = shape.of_part(step)
+        below = None if inner is ATOMIC else claimed(inner, part, path + spelled_step(step))
+        if inner is ATOMIC or not isinstance(shape, Struct) or part in (None, {}):
+            below = union(ITSELF, below)
+        if below is not None:
+            claims[step] = below
+    return claims or None
 
 
-def _require_distinct(shape: Items, items: Iterable[Any], path: Path) -> None:
+def _require_distinct(shape: Items, items: list[Any], path: str) -> None:
     for step, count in Counter(map(shape.step, items)).items():
         if step == "k:{}":
             why = f"associative list with keys has an element that omits all key fields {list(shape.key_defaults)}"
-            raise ValueError(f"{spelled(path)}: {why}")
+            raise ValueError(f"{path}: {why}")
         if count > 1:
-            raise ValueError(f"{spelled(path)}: duplicate entries for key {spelled((step,))}")
+            raise ValueError(f"{path}: duplicate entries for key {spelled_step(step)}")
 
 
 def merge(shape: Shape, live: Any, config: Any) -> Any:
@@ -87,24 +86,22 @@ def _merge_items(shape: Items, live: list[Any], applied: dict[str, Any]) -> list
     return merged + [item for step, item in waiting if step not in applied]
 
 
-def with_parents(shape: Shape, paths: Iterable[Path]) -> set[Path]:
-    """The paths, and each struct field on the way to one: who owns a part of a probe keeps the probe alive."""
-    result = set()
-    for path in paths:
-        result.add(path)
-        inner = shape
-        for depth, step in enumerate(path, 1):
-            if isinstance(inner, Struct):
-                result.add(path[:depth])
-            inner = inner.of_part(step)
-    return result
+def with_parents(shape: Shape, fields: FieldSet) -> FieldSet:
+    """The set, and each struct field on the way to a member: who owns a part of a probe keeps the probe alive."""
+    if not fields:
+        return fields
+    parent = ITSELF if isinstance(shape, Struct) else None
+    return {step: union(parent, with_parents(shape.of_part(step), below)) for step, below in fields.items()}
 
 
-def without(shape: Shape, value: Any, unwanted: set[Path], path: Path = ()) -> Any:
-    if shape is ATOMIC or not value:
+def without(shape: Shape, value: Any, unwanted: FieldSet) -> Any:
+    if shape is ATOMIC or not (value and unwanted):
         return value
     if isinstance(shape, Items):
-        items = (((*path, shape.step(item)), item) for item in value)
-        return [without(shape.of_items, item, unwanted, at) for at, item in items if at not in unwanted]
-    fields = (((*path, f"f:{name}"), name, part) for name, part in value.items())
-    return {name: without(shape.of_part(at[-1]), part, unwanted, at) for at, name, part in fields if at not in unwanted}
+        items = ((item, unwanted.get(shape.step(item))) for item in value)
+        return [without(shape.of_items, item, below) for item, below in items if not has_itself(below)]
+    return {
+        name: without(shape.of_part(f"f:{name}"), part, below)
+        for name, part in value.items()
+        if not has_itself(below := unwanted.get(f"f:{name}"))
+    }
