@@ -175,7 +175,8 @@ def test_a_cluster_ip_with_no_pod_refuses_connections_until_it_has_one(proxy, po
         service.route_to().route_to()
         with pytest.raises(ConnectionRefusedError):
             service.connect()
-        assert service.route_to(pod).ask().status == 200
+        with service.route_to(pod).connect() as client:
+            assert who_answers(client, POST) == {pod.uid: 12}
 
 
 def test_a_client_address_sticks_to_its_pod_until_that_pod_leaves(proxy, new_pod):

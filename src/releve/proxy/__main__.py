@@ -5,6 +5,7 @@ import os
 import resource
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import uvloop
@@ -34,8 +35,10 @@ def main() -> None:
 
 def _claim_descriptors() -> int:
     """Take all that the process may have, and say how many clients they serve: each needs one more, to its pod."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS names a ceiling that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
+    most, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return min(limits.CONNECTIONS, (most - min(limits.SPARE_DESCRIPTORS, most // 2)) // 2)
 
 

@@ -29,8 +29,9 @@ class Endpoint:
 
     async def connect(self, seconds: float) -> socket.socket:
         """Raises OSError, of which TimeoutError is one."""
-        connection = socket.socket(self.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        connection = socket.socket(self.family)
         try:
+            connection.setblocking(False)
             error = connection.connect_ex(self.address)
             if error in _UNDER_WAY:
                 # On one machine the handshake is nearly always over by now, and asking again saves a wait.
@@ -39,7 +40,7 @@ class Endpoint:
                 async with asyncio.timeout(seconds):
                     await _writable(connection)
                 error = connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-            if error:
+            if error not in (0, errno.EISCONN):
                 raise OSError(error, os.strerror(error))
         except BaseException:
             connection.close()

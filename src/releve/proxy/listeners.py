@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-from contextlib import suppress
 
 from releve.proxy.http.client import HttpClient
 from releve.proxy.relay import RelayedClient
@@ -24,7 +23,8 @@ class TcpListener:
         # A port on the host has to keep listening, or another program could take it; its clients get a reset.
         if not port.route.backends and self._socket.getsockname()[0] == cluster_ip:
             self._stop_accepting()
-            with suppress(OSError):  # it refuses already
+            # Only once: a second shutdown marks the socket as ended, and every later connection inherits the mark.
+            if self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
                 self._socket.shutdown(socket.SHUT_RD)
         elif self._server is None:
             loop = asyncio.get_running_loop()

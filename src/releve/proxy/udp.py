@@ -15,7 +15,8 @@ class _Flow:
     def __init__(self, listener: socket.socket, client: tuple[str, int], endpoint: Endpoint) -> None:
         self._listener, self._client, self.endpoint = listener, client, endpoint
         self._loop = asyncio.get_running_loop()
-        self._socket = socket.socket(endpoint.family, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        self._socket = socket.socket(endpoint.family, socket.SOCK_DGRAM)
+        self._socket.setblocking(False)
         try:
             self._socket.connect(endpoint.address)
         except OSError:
