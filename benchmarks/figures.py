@@ -31,9 +31,8 @@ class Figure:
 
 def report(figures, ours, peer):
     """Print a Markdown table as the figures come, and exit with 1 if one misses its target."""
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}\n"
-    )
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    print(f"{machine}, load average {os.getloadavg()[0]:.1f}\n")
     print(f"| {'':58} | {ours:>10} | {peer:>10} | {'Ratio':>6} | {'Target':15} |")
     print(f"|{'-' * 60}|{'-' * 11}:|{'-' * 11}:|{'-' * 7}:|{'-' * 17}|")
     missed = False
