@@ -87,6 +87,7 @@ CASES = [
     ("invalid", [service("{type: NodePort, ports: [{port: 80, nodePort: 80}]}")], [service("type: NodePort")]),
     ("unknown-field", [spec("replica: 3")], [add("example.com/v1", "Widget", "spec: {replica: 3}")]),
     ("unserved-api-version", [deployment("apiVersion: extensions/v1beta1")], [add("knative.dev/v1", "Service", "{}")]),
+    ("unserved-api-version", [deployment("kind: deployment")], [add("v1", "ComponentStatus", "{}")]),
     ("pod-security", [in_namespace("restricted")], [in_namespace("baseline")]),
     (
         "namespace-policy",

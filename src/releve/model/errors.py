@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from releve.model.kinds import Kind
+from releve.model.limits import MAX_QUOTED
 from releve.model.types.meta import Fields, Json
 
 # The types of a FieldError, as a Status names them in its causes.
@@ -78,7 +79,8 @@ class FieldError(NamedTuple):
 
 
 def quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if len(text) <= MAX_QUOTED else f"{text[:MAX_QUOTED]}..."
 
 
 def _details(kind: Kind[Any], name: str) -> Json:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from releve.model.limits import MAX_ALIAS_BYTES, MAX_DEPTH, MAX_VALUES
+from releve.model.limits import MAX_ALIAS_BYTES, MAX_DEPTH, MAX_FILE_VALUES, MAX_OBJECT_VALUES
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -62,12 +62,13 @@ def as_text(data: bytes) -> str:
 
 def load_one(data: bytes) -> Any:
     """The first document's value, or None if there is none."""
-    return next((node.value() for node in documents(as_text(data))), None)
+    nodes = list(documents(as_text(data), MAX_OBJECT_VALUES))
+    return nodes[0].value() if nodes else None
 
 
-def documents(text: str) -> Iterator[Node]:
+def documents(text: str, most_values: int = MAX_FILE_VALUES) -> Iterator[Node]:
     try:
-        yield from _Composer(text).documents()
+        yield from _Composer(text, most_values).documents()
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -81,6 +82,11 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
     noticed, began = marks[0], marks[-1]
     if re.match(r" *\t", lines[noticed]):
         return YamlError(noticed, "a tab indents this line; YAML takes only spaces")
+    if lines[noticed].startswith("```"):
+        return YamlError(noticed, "this is a Markdown fence; remove it")
+    for number in (noticed, began, noticed - 1):
+        if "\N{NO-BREAK SPACE}" in lines[number]:
+            return YamlError(number, "this line has a no-break space; replace it with an ordinary one")
     for number in (noticed, began):
         if re.search(r"\{[{%]", lines[number]):
             return YamlError(number, _TEMPLATE)
@@ -91,7 +97,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
 
 
 class _Composer:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, most_values: int) -> None:
+        self._most_values = most_values
         self._next = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, Node] = {}
         self._values = self._aliased_bytes = 0
@@ -105,8 +112,8 @@ class _Composer:
     def _node(self, event: Any, room: int) -> Node:
         line = event.start_mark.line + 1
         self._values += 1
-        if self._values > MAX_VALUES:
-            raise YamlError(line, f"more than {MAX_VALUES:,} values")
+        if self._values > self._most_values:
+            raise YamlError(line, f"more than {self._most_values:,} values")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event.anchor or "", line, room)
         if isinstance(event, yaml.ScalarEvent):
@@ -123,7 +130,7 @@ class _Composer:
 
     def _alias(self, anchor: str, line: int, room: int) -> Node:
         if not (node := self._anchors.get(anchor)):
-            raise YamlError(line, f"*{anchor} refers to no anchor; if it is text, quote it")
+            raise YamlError(line, "this alias refers to no anchor; if it is text that starts with *, quote it")
         self._aliased_bytes += node.weight
         if self._aliased_bytes > MAX_ALIAS_BYTES:
             raise YamlError(line, f"aliases expand to more than {MAX_ALIAS_BYTES // 2**20} MiB")

@@ -88,9 +88,9 @@ def check_resources(resources: Fields, pod_spec: Fields, path: str) -> Errors:
             )
     if not (stated := limits.keys() | requests.keys()) <= {"cpu", "memory"}:
         yield from _check_huge_pages(resources, stated, path)
-    for claim, at in items(resources, "claims", path):
-        if all(each["name"] != claim["name"] for each in pod_spec.get("resourceClaims", ())):
-            yield FieldError.not_found(at, claim["name"])
+    if claims := items(resources, "claims", path):
+        declared = {claim["name"] for claim in pod_spec.get("resourceClaims", ())}
+        yield from (FieldError.not_found(at, claim["name"]) for claim, at in claims if claim["name"] not in declared)
 
 
 def _check_huge_pages(resources: Fields, stated: set[str], path: str) -> Errors:
@@ -111,7 +111,7 @@ def check_quota(quota: Fields) -> Errors:
     spec = quota.get("spec", {})
     hard, scopes = spec.get("hard", {}), spec.get("scopes", [])
     yield from _check_amounts(hard, _check_quota_name, "spec.hard")
-    for scope in scopes:
+    for scope in dict.fromkeys(scopes):
         if scope not in _SCOPES:
             yield FieldError.invalid("spec.scopes", scopes, "unsupported scope")
         elif any(name in _OF_QUOTAS and name not in _countable_in(scope) for name in hard):

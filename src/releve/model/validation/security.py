@@ -90,14 +90,13 @@ def _check_profile(profile: Fields, noun: str, path: str) -> Errors:
 
 def check_profile_annotations(annotations: Fields, spec: Fields, path: str) -> Errors:
     """The older way to name seccomp and AppArmor profiles."""
+    containers = {each["name"] for group in ("containers", "initContainers") for each in spec.get(group) or ()}
     for key, profile in annotations.items():
         is_known = profile in ("runtime/default", "unconfined") or profile.startswith("localhost/")
         if key.startswith(_SECCOMP_ANNOTATIONS) and not is_known and profile != "docker/default":
             yield FieldError.invalid(f"{path}.{key}", profile, "must be a valid seccomp profile")
         if (name := key.removeprefix(APPARMOR_ANNOTATION)) != key:
-            if all(
-                each["name"] != name for group in ("containers", "initContainers") for each in spec.get(group) or ()
-            ):
+            if name not in containers:
                 yield FieldError.invalid(f"{path}[{key}]", name, "container not found")
             if profile and not is_known:
                 yield FieldError.invalid(f"{path}[{key}]", profile, f'invalid AppArmor profile name: "{profile}"')

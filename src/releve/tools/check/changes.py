@@ -25,7 +25,7 @@ def check_changes(old: Release, new: Release) -> Iterator[Finding]:
             yield from _unrestarted(
                 subject, [each for each in after.workloads if each.pod == former.get(each, each).pod]
             )
-    for service in after.all("Service") if not new.unread_kinds else ():
+    for service in after.all("Service"):
         if served_by := old.selected_by(former.get(service, service)):
             yield from _emptied(service, served_by[-1], old, after)
 

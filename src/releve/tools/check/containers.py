@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 from releve.model import names, quantity
@@ -15,6 +16,7 @@ from releve.tools.check.subjects import Subject, value_at
 SLOW_START_SECONDS = 30
 
 _TOO_LITTLE_MEMORY = 2**20
+_WHEN_TINY = {"requests": "no memory is set aside for the container", "limits": "the container cannot start"}
 _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SLEEP = re.compile(r"\s*(?:exec\s+)?(?:\S*/)?sleep\s+([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhd]?)\s*")
 _BRANCHES = re.compile(r"\b(if|case|for|while|until|exit)\b|\|\||[(){}#'\"`]")
@@ -41,50 +43,39 @@ def check_containers(release: Release) -> Iterator[Finding]:
 
 
 def is_port_name(port: object) -> bool:
-    """Validation speaks for the text that is none."""
+    """Text that is no valid name has a finding from validation already."""
     return isinstance(port, str) and not names.port_name(port)
 
 
 def _undeclared_ports(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
-    for handler, consequence in _WHEN_UNREACHABLE.items():
-        for action in ("httpGet", "tcpSocket") if handler[0] in container else ():
-            port = value_at(container, (*handler, action, "port"))
-            if is_port_name(port) and port_number([container], port) is None:
-                message = f'{handler[-1]} names port "{port}", which container {container["name"]} does not declare'
-                fix = f'Name one of this container\'s ports "{port}", or give the number.'
-                yield from workload.finding(
-                    "undeclared-port", (*at, *handler, action, "port"), f"{message}: {consequence}.", fix
-                )
+    for (handler, consequence), action in product(_WHEN_UNREACHABLE.items(), ("httpGet", "tcpSocket")):
+        path = (*handler, action, "port")
+        if is_port_name(port := value_at(container, path)) and port_number([container], port) is None:
+            problem = f'{handler[-1]} names port "{port}", which container {container["name"]} does not declare'
+            fix = f'Name one of this container\'s ports "{port}", or give the number.'
+            yield from workload.finding("undeclared-port", (*at, *path), f"{problem}: {consequence}.", fix)
 
 
 def _memory_units(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
-    for side in ("requests", "limits"):
+    for side, consequence in _WHEN_TINY.items():
         path = (*at, "resources", side, "memory")
-        amount, text = container["resources"].get(side, {}).get("memory", "0"), str(workload.written(*path)).strip()
-        in_thousandths = text.endswith("m")
-        if 0 < quantity.parse(amount) < _TOO_LITTLE_MEMORY and (in_thousandths or side == "limits"):
-            meaning = (
-                f"{float(quantity.parse(amount)):g} bytes{', since m means thousandths' if in_thousandths else ''}"
-            )
-            consequence = (
-                "the container cannot start" if side == "limits" else "no memory is set aside for the container"
-            )
-            message = f"The memory {side[:-1]} {text} is {meaning}: {consequence}."
-            yield from workload.finding(
-                "memory-unit", path, message, f"Write {text.rstrip('mkKi')}Mi, if you mean mebibytes."
-            )
+        amount = quantity.parse(container["resources"].get(side, {}).get("memory", "0"))
+        written = str(workload.written(*path)).strip()
+        why = ", since m means thousandths" if written.endswith("m") else ""
+        if 0 < amount < _TOO_LITTLE_MEMORY and (why or side == "limits"):
+            message = f"The memory {side[:-1]} {written} is {float(amount):.7g} bytes{why}: {consequence}."
+            fix = f"Write {written.rstrip('mkKi')}Mi, if you mean mebibytes."
+            yield from workload.finding("memory-unit", path, message, fix)
 
 
 def _long_pre_stop(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
-    hook, grace = (
-        container.get("lifecycle", {}).get("preStop", {}),
-        workload.pod["spec"]["terminationGracePeriodSeconds"],
-    )
+    hook = container.get("lifecycle", {}).get("preStop", {})
+    grace = workload.pod["spec"]["terminationGracePeriodSeconds"]
     seconds = hook["sleep"]["seconds"] if "sleep" in hook else _seconds_slept(hook.get("exec", {}).get("command", ()))
     if seconds > 0 and seconds >= grace:
         message = (
             f"preStop sleeps {seconds:g} s of a grace period of {grace} s: "
-            f"container {container['name']} gets only 2 s between SIGTERM and SIGKILL, and its requests are cut off."
+            f"container {container['name']} gets only 2 s between SIGTERM and SIGKILL, too little to finish slow work."
         )
         fix = f"Set terminationGracePeriodSeconds to {seconds + 30:.0f}, or sleep less."
         yield from workload.finding("prestop-takes-grace-period", (*at, "lifecycle", "preStop"), message, fix)
@@ -142,9 +133,7 @@ def _unstated_resources(release: Release, workload: Subject, container: Any, at:
     requested = limited.union(*(each.get("requests", ()) for each in stated))
     name, path = container["name"], (*at, "resources")
     if missing := [resource for resource in ("cpu", "memory") if resource not in requested]:
-        message = (
-            f"Container {name} requests no {' and no '.join(missing)}: new pods may be put on a node with no room."
-        )
+        message = f"Container {name} requests no {' and no '.join(missing)}: it may be put on a full node."
         yield from workload.finding("no-requests", path, message, "Set resources.requests to what it uses under load.")
     if "memory" not in limited:
         message = f"Container {name} has no memory limit: a release that leaks gets its neighbours evicted."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from releve.apiserver.services import NODE_PORTS
@@ -32,7 +33,7 @@ class Reading(NamedTuple):
 
 def read(manifest: Manifest, default_namespace: str) -> Reading:
     if not (kind := kind_of(manifest.object)):
-        return Reading(None, list(_unserved_version(manifest)))
+        return Reading(None, list(_unserved(manifest)))
     decoded, faults = _decode_what_can_be(kind, manifest)
     refusals = [finding for fault in faults for finding in _undecodable(manifest, fault)]
     if decoded is None:
@@ -63,14 +64,18 @@ def steps_of(path: str) -> Steps:
     return tuple(int(index) if index else key or name for index, key, name in parts)
 
 
-def _unserved_version(manifest: Manifest) -> Iterator[Finding]:
-    """A kind of another group, such as Knative's Service, is someone else's."""
+def _unserved(manifest: Manifest) -> Iterator[Finding]:
+    """A built-in kind, misspelt or in a wrong version. Another group's, such as Knative's Service, is none."""
     api_version, name = manifest.object["apiVersion"], manifest.object["kind"]
-    kind = next((kind for kind in KINDS if kind.name == name), None)
-    if kind and api_version.rpartition("/")[0] in ("", "apps", "extensions", kind.group):
+    group = api_version.rpartition("/")[0].lower()
+    in_reach = (kind for kind in reversed(KINDS) if group in ("", "apps", "extensions", kind.group))
+    candidates = {kind.name.lower(): kind for kind in in_reach}  # of two versions, the first listed stays
+    for meant in get_close_matches(name.lower(), candidates, n=1, cutoff=0.9):
+        kind = candidates[meant]
         message = f"Kubernetes does not serve {name} in {api_version}: the API will refuse it."
-        fix = f"Use apiVersion {kind.api_version}, and check again for fields that have changed."
-        yield from report(manifest, "unserved-api-version", ("apiVersion",), message, fix)
+        fix = f"Use {kind.name} in {kind.api_version}, and check again for fields that have changed."
+        at = ("apiVersion" if name == kind.name else "kind",)
+        yield from report(manifest, "unserved-api-version", at, message, fix)
 
 
 def _decode_what_can_be(kind: Kind[Any], manifest: Manifest) -> tuple[Decoded | None, list[Undecodable]]:
@@ -112,8 +117,6 @@ def _undecodable(manifest: Manifest, fault: Undecodable) -> Iterator[Finding]:
 
 
 def _unknown_field(manifest: Manifest, kind: Kind[Any], path: str) -> Iterator[Finding]:
-    from difflib import get_close_matches
-
     *parents, name = steps = steps_of(path) or ("",)
     message: Message | None = message_of(kind)
     for step in parents:
