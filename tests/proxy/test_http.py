@@ -194,6 +194,14 @@ def test_an_answer_to_a_request_whose_body_never_came_ends_the_connection(client
     assert client.read() == b""
 
 
+def test_a_pod_that_answers_at_once_still_gets_the_whole_body(client, pod):
+    server = reach(client, pod, POST[:-1])
+    server.send(ok())
+    client.answer()
+    client.send(b"x")
+    assert server.read() == b"x"
+
+
 def test_events_are_passed_on_as_they_come(client, pod):
     server = reach(client, pod)
     server.send(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")

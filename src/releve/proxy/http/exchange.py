@@ -98,6 +98,8 @@ class Exchange:
             self._pod.send(part)
         else:
             self._unsent += part
+        if self._request_body.done and self._answer_body and self._answer_body.done:
+            self.client.close()
         return rest
 
     @property
@@ -166,8 +168,10 @@ class Exchange:
         part, surplus = body.take(data)
         self._answer_body = body
         self.client.send(head + part)
-        if body.done:
+        if body.done and self._request_body.done:
             self._finish(surplus)
+        elif body.done:
+            self.client.finish_sending()  # a pod that answers early may still want the rest of the request
         elif self._answer.is_event_stream:
             self.client.wait_for_ever()
         else:
@@ -203,8 +207,8 @@ class Exchange:
     def _leaves_pod_clean(self) -> bool:
         # Careless servers send a body where none is due, and it would be read as the next client's answer.
         body_may_follow = self._answer_body is NO_BODY and (self._answer.length > 0 or self._request.method == b"HEAD")
-        both_are_done = self._request.idempotent and self._request_body.done and not self.client.ended
-        return self._answer.keep_alive and both_are_done and not body_may_follow
+        told_to_close = not self._request.idempotent or self.client.ended
+        return self._answer.keep_alive and not told_to_close and not body_may_follow
 
     def pod_closed(self) -> None:
         if isinstance(self._answer_body, Rechunked):

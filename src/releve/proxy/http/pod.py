@@ -57,7 +57,7 @@ class PodConnection(Connection):
         """Offer the connection to the next idempotent request."""
         self.exchange = None
         if self._retired or self.congested or not self.endpoint.routed:
-            self.transport.abort()
+            self.drop()
             return
         if not self.reused:
             self.reused = True
@@ -68,7 +68,9 @@ class PodConnection(Connection):
 
     def drop(self) -> None:
         self.exchange = None
-        self.transport.abort()
+        if self.transport.get_write_buffer_size():  # the end of a request, which the pod gets a moment to read
+            asyncio.get_running_loop().call_later(limits.LINGER_SECONDS, self.transport.abort)
+        self.transport.close()
 
     def _retire(self) -> None:
         self._retired = True
