@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from tests.faults import campaigns
-from tests.faults.harness import Web, errors_logged
+from tests.faults.harness import NGINX, PYTHON, Web, errors_logged
 from tests.support import images
 from tests.support.cluster import started
 from tests.support.registry import Registry
@@ -19,11 +19,11 @@ MOST_GROWTH = 0.1
 
 
 @contextmanager
-def new_web():
+def new_web(server):
     with Registry() as registry, tempfile.TemporaryDirectory() as folder:
         images.publish_all(registry)
         with started(Path(folder, "state"), "--registry-mirror", registry.url) as cluster:
-            yield Web(cluster.kubectl(), Path(folder))
+            yield Web(cluster.kubectl(), Path(folder), server)
             if errors_logged(cluster):
                 click.echo((cluster.folder / "releve.d/releve.log").read_text(), err=True)
 
@@ -43,7 +43,7 @@ def main():
 @click.option("--seed", default=0)
 def kills(control, proxy, seed):
     """SIGKILL control during continuous rollouts, then the proxy, under load."""
-    with new_web() as web:
+    with new_web(PYTHON) as web:
         results = {"control": campaigns.kill_control(web, control, seed), "proxy": campaigns.kill_proxy(web, proxy)}
     for part, (done, broken) in results.items():
         show(part, done | broken)
@@ -54,7 +54,7 @@ def kills(control, proxy, seed):
 @click.option("--count", default=1000)
 def rollouts(count):
     """Roll again and again under load, and see what grows after the first fifth."""
-    with new_web() as web:
+    with new_web(NGINX) as web:
         early, last, served, lost = campaigns.roll_on(web, count // 5, count)
     show(f"after {count // 5}", early)
     show(f"after {count}", last)

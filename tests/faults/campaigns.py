@@ -73,17 +73,28 @@ def kill_proxy(web, kills):
     }
 
 
+def fewest_descriptors(pids):
+    """Control borrows sockets in batches and each probe uses one up, so the count is a saw-tooth: this is its foot."""
+    counts = []
+
+    def has_borrowed():
+        counts.append(sum(map(usage.descriptors, pids)))
+        return counts[-1] > min(counts) + 10
+
+    eventually(has_borrowed, every=0.05)
+    return min(counts)
+
+
 def holdings(web):
     """What the cluster holds once it is at rest."""
     cluster, keeper = web.cluster, pid_of(web.cluster, "keeper")
     web.k.old_pods_gone()
     host = cluster.folder / "releve.d/host"
     eventually(lambda: not any(host.glob("*/discarded-*")))
-    time.sleep(2)  # for idle connections to close, and the keeper to remove what the last pods used
     pids = usage.own_processes(cluster)
     return {
         "memory, MB": round(sum(usage.megabytes(pid, "Rss") for pid in pids), 1),
-        "descriptors": sum(map(usage.descriptors, pids)),
+        "descriptors": fewest_descriptors(pids),
         "threads": sum(int(usage.stat(pid)[17]) for pid in pids),
         "mounts": len(Path(f"/proc/{keeper}/mountinfo").read_text().splitlines()),
         "network interfaces": len(Path(f"/proc/{keeper}/net/dev").read_text().splitlines()) - 2,

@@ -16,6 +16,8 @@ from tests.support.cluster import eventually
 from tests.support.control_plane import deployment, pod, service
 
 PROBE = {"httpGet": {"path": "/ready", "port": "http"}, "periodSeconds": 1, "timeoutSeconds": 10}
+PYTHON = {"image": "myapp:v1", "port": 8080, "command": "python3 -S /app/app.py $MARK"}
+NGINX = {"image": "nginx:1.27", "port": 80, "command": 'nginx -g "daemon off; env $MARK;"'}  # starts much faster
 CLIENTS = [("GET", "fresh"), ("GET", "kept"), ("POST", "fresh"), ("POST", "kept")]
 
 
@@ -83,19 +85,20 @@ class Web:
     runs can be set against what the API says.
     """
 
-    def __init__(self, k, evidence):
+    def __init__(self, k, evidence, server=PYTHON):
         self.k, self.cluster, self.evidence = k, k.cluster, evidence
         self._mark = f"mark-{secrets.token_hex(4)}"
         self._path = f"/apis/apps/v1/namespaces/{k.namespace}/deployments/web"
         self._mount = {"volumeMounts": [{"name": "evidence", "mountPath": "/evidence"}]}
         self._volumes = [{"name": "evidence", "hostPath": {"path": str(evidence)}}]
         container = self._mount | {
-            "command": ["sh", "-c", f"hostname >> /evidence/starts; exec python3 -S /app/app.py {self._mark}"],
-            "env": [{"name": "ON_TERM", "value": "exit"}],
+            "command": ["sh", "-c", f"hostname >> /evidence/starts; exec {server['command']}"],
+            "env": [{"name": "ON_TERM", "value": "exit"}, {"name": "MARK", "value": self._mark}],
+            "ports": [{"name": "http", "containerPort": server["port"]}],
             "readinessProbe": PROBE,
         }
         k.start(
-            deployment(image="myapp:v1", container=container, pod_spec={"volumes": self._volumes}),
+            deployment(image=server["image"], container=container, pod_spec={"volumes": self._volumes}),
             service(type="NodePort"),
         )
 
