@@ -1,5 +1,6 @@
 """`releve plan`."""
 
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -98,6 +99,7 @@ def plan(new: tuple[str, ...], old: tuple[str, ...], output: str, **assumed: Any
 
     if "-" in new and "-" in old:
         raise click.UsageError("standard input can hold the new manifests or the old ones, not both")
+    gc.set_threshold(50_000)  # a plan's objects live until it ends, and searching them for cycles takes a tenth of it
     result = run.plan(read_manifests(new), read_manifests(old) if old else None, Settings(**assumed))
     if output == "json":
         print_json({"deployments": list(map(_as_json, result.deployments)), "assumptions": result.assumptions})
