@@ -20,6 +20,8 @@ def main(first: int, seeds: int) -> None:
         if outcome.broken:
             failures += 1
             click.echo(f"seed {outcome.seed}: {outcome.broken[0]}\n  after {', '.join(outcome.moves)}")
+        if (outcome.seed + 1) % 500 == 0:
+            click.echo(f"up to seed {outcome.seed}: {writes} writes, {restarts} restarts, {failures} failed", err=True)
     click.echo(
         f"{seeds} seeds, {writes} writes, {restarts} restarts, {time.process_time():.0f} s of CPU: {failures} failed"
     )

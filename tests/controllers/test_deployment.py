@@ -196,3 +196,22 @@ async def test_a_settled_deployment_writes_nothing(plane, replicas):
     await asyncio.sleep(7200)
     assert plane.store.revision == revision
     assert plane.get(DEPLOYMENT)["status"].get("availableReplicas", 0) == replicas
+
+
+@on_control_plane
+async def test_pods_that_their_node_turns_away_are_replaced_ever_more_slowly(plane):
+    await plane.create(node("small"), deployment(replicas=1, pod_spec={"nodeName": "small"}))
+    for _ in range(600):
+        for each in plane.active_pods():
+            await plane.patch(POD, name_of(each), "status", status={"phase": "Failed", "reason": "OutOfcpu"})
+        await asyncio.sleep(1)
+    assert len(plane.list(POD)) == 9
+
+
+@on_control_plane
+async def test_a_selector_that_pins_the_hash_is_reported_instead_of_looping(plane):
+    pinned, labels = deployment(), {"app": "web", "pod-template-hash": "copied"}
+    pinned["spec"]["selector"]["matchLabels"] = pinned["spec"]["template"]["metadata"]["labels"] = labels
+    await plane.create(pinned)
+    assert "must not depend on pod-template-hash" in condition(plane.get(DEPLOYMENT), "Progressing")["message"]
+    assert not plane.list(REPLICA_SET)

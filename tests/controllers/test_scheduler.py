@@ -162,6 +162,13 @@ def _without_container(wish):
 
 
 @on_control_plane
+async def test_one_pod_must_satisfy_all_of_anothers_affinity_terms(plane):
+    await plane.create(node("one"), pod("db", {"app": "db"}), pod("cache", {"app": "cache"}))
+    await plane.create(pod(affinity={"podAffinity": {REQUIRED: [term("db"), term("cache")]}}))
+    assert "didn't match pod affinity rules" in why(plane)
+
+
+@on_control_plane
 async def test_pods_that_want_each_other_can_start_and_stay_together(plane):
     await plane.create(*THREE, deployment(pod_spec=near("web")))
     assert list(placement(plane).values()) == [3] and None not in placement(plane)

@@ -2,7 +2,7 @@ import asyncio
 
 from releve.model.kinds import EVENT, NAMESPACE
 from releve.reconcile.events import KEPT_EVENTS, KEPT_SECONDS
-from tests.support.control_plane import on_control_plane
+from tests.support.control_plane import name_of, on_control_plane
 
 
 async def record(plane, *messages, reason="Seen"):
@@ -40,3 +40,9 @@ async def test_old_and_surplus_events_go_when_a_new_one_comes(plane):
     for number in range(KEPT_EVENTS):
         await record(plane, "more", reason=f"Reason{number}")
     assert counted(plane) == [("more", 1)] * KEPT_EVENTS
+
+
+@on_control_plane
+async def test_the_events_of_one_second_sort_by_name_as_they_happened(plane):
+    await record(plane, "one", "two", "three", "four")
+    assert [each["message"] for each in sorted(plane.list(EVENT), key=name_of)] == ["one", "two", "three", "four"]

@@ -2,12 +2,13 @@
 
 from releve.controllers.deployment import status
 from releve.controllers.deployment.decision import Decision, decide
-from releve.controllers.deployment.rollout import Rollout, name_of, size_of
+from releve.controllers.deployment.rollout import HASH_LABEL, Rollout, name_of, size_of
 from releve.controllers.replicaset.roster import Rosters
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, POD, REPLICA_SET
 from releve.model.objects import Key, key_of
 from releve.model.pods import is_finished
+from releve.model.selectors import Selector
 from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment, ReplicaSet
 from releve.reconcile.context import Context
@@ -57,6 +58,10 @@ class DeploymentController:
         self._record_scaling(deployment, after, size_of(before))
 
     async def _create(self, deployment: Deployment, new: ReplicaSet, afterwards: Deployment) -> None:
+        if not Selector.of(deployment["spec"]["selector"]).matches(new["metadata"]["labels"]):
+            # It would be released at once, and made again under another name, without end.
+            await self._report(deployment, new, f"the Deployment's selector must not depend on {HASH_LABEL}")
+            return
         if self._api.get(REPLICA_SET, key_of(new)):  # someone else's, or it would have been the new set
             collisions = deployment.get("status", {}).get("collisionCount", 0) + 1
             await self._api.update_status(status.with_status(deployment, collisionCount=collisions))
@@ -65,13 +70,13 @@ class DeploymentController:
             await self._api.create(new)
         except ApiError as error:
             if error.reason != "AlreadyExists" and not is_namespace_closing(error):
-                await self._report(deployment, f'Failed to create new replica set "{name_of(new)}": {error}')
+                await self._report(deployment, new, error.message)
             raise
         self._record_scaling(deployment, new, 0)
         await self._api.update_status(afterwards)
 
-    async def _report(self, deployment: Deployment, message: str) -> None:
-        reason = "ReplicaSetCreateError"
+    async def _report(self, deployment: Deployment, new: ReplicaSet, why: str) -> None:
+        reason, message = "ReplicaSetCreateError", f'Failed to create new replica set "{name_of(new)}": {why}'
         self._events.warning(SOURCE, deployment, reason, message)
         await self._api.update_status(status.progressing(deployment, "False", reason, message, self._now()))
 

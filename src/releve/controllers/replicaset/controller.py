@@ -39,7 +39,10 @@ class ReplicaSetController:
         replica_set = self._api.get(REPLICA_SET, key)
         if not replica_set or await self._ownership.claim(replica_set):
             return None
-        shortfall = decision.shortfall(replica_set, self._rosters.of(replica_set))
+        roster = self._rosters.of(replica_set)
+        shortfall = decision.shortfall(replica_set, roster)
+        if shortfall > 0 and (wait := decision.hesitation(replica_set, roster, self._now())):
+            return min(wait, await self._report(replica_set, None) or wait)
         try:
             await (self._grow(replica_set, shortfall) if shortfall >= 0 else self._shrink(replica_set, -shortfall))
         except ApiError as error:

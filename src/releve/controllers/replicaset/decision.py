@@ -12,6 +12,7 @@ from releve.reconcile.ownership import reference_to
 from releve.reconcile.writes import with_metadata, without_zeros
 
 MOST_PER_PASS = 500
+LONGEST_HESITATION = 300
 
 
 class Setback(NamedTuple):
@@ -24,6 +25,14 @@ def shortfall(replica_set: ReplicaSet, roster: Roster) -> int:
     if is_terminating(replica_set):
         return 0  # or it would fight the garbage collector
     return max(-MOST_PER_PASS, min(MOST_PER_PASS, replica_set["spec"]["replicas"] - roster.active))
+
+
+def hesitation(replica_set: ReplicaSet, roster: Roster, now: float) -> float:
+    """Seconds before the next creation. A template that its node turns away would otherwise fill the store at once."""
+    rounds = len(roster.refused) // max(1, replica_set["spec"]["replicas"])
+    if rounds < 2:
+        return 0
+    return max(0, max(roster.refused.values()) + min(1 << rounds, LONGEST_HESITATION) - now)
 
 
 def batches(count: int) -> Iterator[int]:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from releve.model.kinds import POD
-from releve.model.objects import condition, controller_of, moment_of
+from releve.model.objects import condition, controller_of, is_terminating, moment_of
 from releve.model.pods import is_active, is_finished, is_ready
 from releve.model.types.meta import Labels
 from releve.model.types.pod import Pod
@@ -56,6 +56,7 @@ class _Entry(NamedTuple):
 
 class Roster:
     def __init__(self) -> None:
+        self.refused: dict[str, float] = {}  # when each pod that its node turned away was made
         self._unfinished: set[str] = set()
         self._active: dict[str, _Entry] = {}
         self._ranks: dict[str, list[Rank]] = {}  # by node, sorted
@@ -99,6 +100,8 @@ class Roster:
         name = pod["metadata"]["name"]
         if not is_finished(pod):
             self._unfinished.add(name)
+        elif _was_refused(pod):
+            self.refused[name] = moment_of(pod["metadata"]["creationTimestamp"])
         if is_active(pod):
             labels = frozenset(pod["metadata"].get("labels", {}).items())
             ready_since = _ready_since(pod) if is_ready(pod) else None
@@ -110,6 +113,7 @@ class Roster:
 
     def remove(self, name: str) -> None:
         self._unfinished.discard(name)
+        self.refused.pop(name, None)
         if entry := self._active.pop(name, None):
             del self._ranks[entry.node][bisect_left(self._ranks[entry.node], entry.rank)]
             self._labels[entry.labels] -= 1
@@ -131,7 +135,7 @@ class Rosters:
         if before and (owner := _owner_of(before)):
             roster = self._by_owner[owner]
             roster.remove(before["metadata"]["name"])
-            if not roster.unfinished:
+            if not roster.unfinished and not roster.refused:
                 del self._by_owner[owner]
         if after and (owner := _owner_of(after)):
             if owner not in self._by_owner:
@@ -140,6 +144,11 @@ class Rosters:
 
 
 def _owner_of(pod: Pod) -> tuple[str, str] | None:
-    """Nobody counts a pod that has finished."""
-    reference = controller_of(pod)
-    return (pod["metadata"]["namespace"], reference["uid"]) if reference and not is_finished(pod) else None
+    """None for a pod that no roster counts."""
+    reference, counts = controller_of(pod), not is_finished(pod) or _was_refused(pod)
+    return (pod["metadata"]["namespace"], reference["uid"]) if reference and counts else None
+
+
+def _was_refused(pod: Pod) -> bool:
+    """By its node, which gives a reason such as OutOfcpu."""
+    return "reason" in pod["status"] and not is_terminating(pod)

@@ -107,10 +107,10 @@ def _spread(scene: Scene) -> Iterator[Objection]:
 
 def _pod_affinity(scene: Scene) -> Iterator[Objection]:
     """A pod that is the first of those it wants to be with may go anywhere, or none of them could ever start."""
-    wanted = [(term, scene.selected_by(term)) for term in scene.pod.terms if term.required and term.weight > 0]
+    terms = [term for term in scene.pod.terms if term.required and term.weight > 0]
+    wanted = [(term, scene.selected_by(term, *terms)) for term in terms]
     is_first = all(
-        not counts.total() and scene.reaches(term, scene.pod.namespace) and term.selector.matches(scene.pod.labels)
-        for term, counts in wanted
+        not counts.total() and scene.selects(term, scene.pod.namespace, scene.pod.labels) for term, counts in wanted
     )
     for term, counts in wanted:
         for node in scene.nodes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from releve.controllers.scheduler.demand import REQUIRED, Demand, Spread, Term
-from releve.controllers.scheduler.ledger import Ledger
+from releve.controllers.scheduler.ledger import Group, Ledger
 from releve.controllers.taints import taints_of, untolerated
 from releve.model import quantity
 from releve.model.selectors import Selector, meets
@@ -67,21 +67,27 @@ class Scene:
     def is_tolerated(self, node: Node) -> bool:
         return not untolerated(taints_of(node, "NoSchedule", "NoExecute"), self.pod.tolerations)
 
-    def reaches(self, term: Term, namespace: str) -> bool:
+    def selects(self, term: Term, namespace: str, labels: Labels) -> bool:
         among = term.namespace_selector
-        return namespace in term.namespaces or (among is not None and among.matches(self.namespace_labels(namespace)))
+        reaches = namespace in term.namespaces or (
+            among is not None and among.matches(self.namespace_labels(namespace))
+        )
+        return reaches and term.selector.matches(labels)
 
-    def selected_by(self, term: Term) -> Counter[str]:
-        """The placed pods that one of the pod's terms selects, per domain."""
-        per_node = self.ledger.pods_per_node(term.selector, lambda group: self.reaches(term, group.namespace))
-        return per_domain(per_node, self.nodes, term.topology_key)
+    def selected_by(self, term: Term, *others: Term) -> Counter[str]:
+        """The placed pods that all those terms select, per domain of the first."""
+
+        def counts(group: Group) -> bool:
+            return all(self.selects(each, group.namespace, dict(group.labels)) for each in (term, *others))
+
+        return per_domain(self.ledger.pods_per_node(term.selector, counts), self.nodes, term.topology_key)
 
     def terms_about_pod(self) -> list[tuple[Term, Counter[str]]]:
         """The placed pods' terms that select the pod, each with how many pods have it, per domain."""
         return [
             (term, per_domain(per_node, self.nodes, term.topology_key))
             for term, per_node in self.ledger.terms_selecting(self.pod.namespace, self.pod.labels)
-            if self.reaches(term, self.pod.namespace)
+            if self.selects(term, self.pod.namespace, self.pod.labels)
         ]
 
     def spread_of(self, spread: Spread, topology_keys: Sequence[str]) -> Counter[str]:
