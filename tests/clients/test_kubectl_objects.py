@@ -74,14 +74,12 @@ def test_edit_set_and_replace_change_an_object(k):
 )
 def test_a_generator_makes_the_same_object_by_protobuf_as_by_json(k, generator):
     def content(done):
-        return {name: value for name, value in json.loads(done.stdout).items() if name != "metadata"}
+        return json.loads(done.stdout, object_hook=lambda fields: {key: fields[key] for key in fields.keys() - varying})
 
+    varying = {"uid", "creationTimestamp", "clusterIP", "clusterIPs"}
     manifest = k(f"create {generator} --dry-run=client -o json").stdout
     made = content(k(f"create {generator} --dry-run=server -o json"))
-    expected = content(k("create --dry-run=server -o json -f -", stdin=manifest))
-    for each in (made, expected):
-        each.get("spec", {}).update(clusterIP=None, clusterIPs=None)
-    assert made == expected
+    assert made == content(k("create --dry-run=server -o json -f -", stdin=manifest))
 
 
 def test_a_kind_that_is_only_stored_says_so(k):

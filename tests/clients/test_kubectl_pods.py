@@ -96,6 +96,11 @@ def test_run_attaches_a_terminal_and_removes_its_pod(k):
     eventually(lambda: k.get("pods") == [])
 
 
+def test_run_shows_what_was_printed_before_it_attached(k):
+    done = k("run once -i --rm --quiet --restart=Never --image=busybox:1.35 -- sh -c 'echo early; cat'", stdin="late\n")
+    assert done.stdout == "early\nlate\n"
+
+
 def test_attach_reaches_the_main_process_and_leaves_it_running(k):
     k.start(shell_pod("while read word; do echo got $word; done", stdin=True))
     for word in ("one", "two"):

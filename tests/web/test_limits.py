@@ -3,12 +3,13 @@
 import json
 import socket
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
 
 from releve.model import limits
-from releve.web import bodies, connections, verbs
+from releve.web import bodies, connections, server, verbs
 from tests.support.cluster import eventually
 from tests.support.served_api import CORE
 
@@ -105,10 +106,28 @@ def test_a_client_that_does_not_show_the_token_in_time_is_cut_off(api, monkeypat
 def test_silent_connections_cannot_crowd_out_a_client_with_the_token(api, monkeypatch):
     monkeypatch.setattr(connections, "MAX_STRANGERS", 4)
     monkeypatch.setattr(connections, "STRANGER_TIMEOUT", 600)
+    monkeypatch.setattr(connections, "CROWDED_TIMEOUT", 1)
     with ExitStack() as stack:
-        crowd = [stack.enter_context(socket.create_connection(api.address, timeout=30)) for _ in range(20)]
+        crowd = [stack.enter_context(socket.create_connection(api.address, timeout=30)) for _ in range(6)]
         assert api("GET", "/version").status == 200
-        assert [read_to_the_end(each) for each in crowd[:16]] == [b""] * 16
+        assert [read_to_the_end(each) for each in crowd[:3]] == [b""] * 3
+
+
+def test_a_burst_of_clients_with_the_token_is_served_in_turn(api, monkeypatch):
+    monkeypatch.setattr(connections, "MAX_STRANGERS", 2)
+    with ThreadPoolExecutor(20) as clients:
+        assert set(clients.map(lambda path: api("GET", path).status, ["/version"] * 20)) == {200}
+
+
+@pytest.mark.parametrize(
+    ("path", "headers"),
+    [("/" + "a" * server.LONGEST_URL, []), ("/", ["A: " + "a" * server.LONGEST_HEADER * 2]), ("/", ["A: a"] * 99)],
+    ids=["long URL", "long header", "many headers"],
+)
+def test_a_head_past_the_limits_is_refused(api, path, headers):
+    with api.tls_socket() as client:
+        client.sendall(head(api, f"GET {path}", *headers))
+        assert b" 400 " in client.recv(20)
 
 
 def test_past_the_limit_of_connections_a_client_is_told_to_retry(api, monkeypatch):

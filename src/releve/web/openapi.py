@@ -12,6 +12,7 @@ from releve.model.schema import Field, Message, message_of
 from releve.model.types.meta import Json
 from releve.web.responses import JSON, json_response, no_such_resource
 
+_INFO = {"title": "Kubernetes", "version": "unversioned"}
 _META = "io.k8s.apimachinery.pkg.apis.meta.v1"
 _STRING, _OBJECT = {"type": "string"}, {"type": "object"}
 _STAMP = _STRING | {"format": "date-time"}
@@ -57,9 +58,6 @@ async def index(_: web.Request) -> web.Response:
 
 async def group_version(request: web.Request) -> web.Response:
     return web.Response(body=_document(request.match_info["prefix"]), content_type=JSON)
-
-
-_INFO = {"title": "Kubernetes", "version": "unversioned"}
 
 
 @cache

@@ -49,7 +49,8 @@ def _locate(api_version: str, parts: Sequence[str]) -> tuple[Endpoint, Key]:
         raise ApiError(404, "NotFound", message, {"kind": plural})  # without details, `kubectl debug` crashes
     if endpoint is None or (len(parts) > 3 and subresource != "proxy"):
         raise no_such_resource()
-    if (name and not namespace) if endpoint.kind.namespaced else namespace:
+    namespaced = endpoint.kind.namespaced
+    if (namespaced and name and not namespace) or (namespace and not namespaced):
         raise no_such_resource()
     return endpoint, Key(namespace, name)
 

@@ -25,7 +25,8 @@ from releve.web.responses import error_response, internal_error, json_response, 
 from releve.web.routing import route
 
 IDLE_TIMEOUT = 120.0  # longer than Go's clients keep a connection, so that they close it first
-LONGEST_URL = 256 << 10  # `kubectl exec` puts its whole command there
+LONGEST_URL = 128 << 10  # `kubectl exec` puts its whole command there
+MOST_HEADERS, LONGEST_HEADER = 40, 4 << 10
 
 _OPEN_PATHS = ("/healthz", "/livez", "/readyz")
 _DOORMAN = web.AppKey("doorman", Doorman)
@@ -60,6 +61,8 @@ async def serving(app: web.Application, listener: socket.socket, tls: ssl.SSLCon
         shutdown_timeout=0.05,  # watches never end by themselves
         keepalive_timeout=IDLE_TIMEOUT,
         max_line_size=LONGEST_URL,
+        max_field_size=LONGEST_HEADER,
+        max_headers=MOST_HEADERS,
         auto_decompress=False,
         access_log=None,
         logger=logging.Logger("unheard", logging.CRITICAL),  # aiohttp would quote a malformed header, token and all
@@ -111,9 +114,7 @@ def _requiring(token: str, doorman: Doorman) -> Middleware:
             raise ApiError(401, "Unauthorized", "Unauthorized")
         if not request.raw_path.isascii():
             raise bad_request("a URL must be ASCII, with other characters percent-encoded")
-        if (
-            "Impersonate-User" in request.headers
-        ):  # answering as the administrator would mislead `kubectl auth can-i --as`
+        if "Impersonate-User" in request.headers:  # ignoring it would mislead `kubectl auth can-i --as`
             raise ApiError(403, "Forbidden", "Relève has one user and does not enforce RBAC, so it cannot impersonate")
         return await handler(request)
 

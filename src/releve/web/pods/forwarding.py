@@ -60,7 +60,7 @@ class _Forwarder:
                 headers, stream = await arrivals.get()
                 request, role = headers.get("requestid", ""), headers.get("streamtype", "")
                 if role not in ("data", "error") or role in halves.get(request, ()):
-                    await stream.close()
+                    tunnels.create_task(_close(stream))
                     continue
                 pair = halves.setdefault(request, {})
                 pair[role] = stream
@@ -75,13 +75,12 @@ class _Forwarder:
 
     async def _tunnel(self, port: int, data: Stream, error: Stream) -> None:
         error.ignore_input()
-        with suppress(ConnectionError):  # the client has gone
-            try:
-                await until_first_ends(self._relay(port, data), data.was_reset.wait())
-            except RuntimeFailure as failure:
+        try:
+            await until_first_ends(self._relay(port, data), data.was_reset.wait())
+        except RuntimeFailure as failure:
+            with suppress(ConnectionError):
                 await error.write(f"error forwarding port {port} to pod {self.pod_name}: {failure}".encode())
-            await data.close()
-            await error.close()
+        await _close(data, error)
 
     async def _relay(self, port: int, data: Stream) -> None:
         """A connection that breaks midway just ends: told of an error, kubectl would drop all the others too."""
@@ -96,6 +95,12 @@ class _Forwarder:
         finally:
             uploading.cancel()
             writer.transport.abort()
+
+
+async def _close(*streams: Stream) -> None:
+    with suppress(ConnectionError):  # the client has gone
+        for stream in streams:
+            await stream.close()
 
 
 async def _upload(data: Stream, writer: asyncio.StreamWriter) -> None:
