@@ -142,6 +142,17 @@ async def test_closing_a_command_kills_it(any_keeper):
         assert await session.wait() == 137
 
 
+async def test_a_control_that_has_left_can_close_its_commands_but_ask_nothing(any_keeper):
+    async with any_keeper.connect() as host:
+        instance = await Control(host).start()
+        session = await host.streams.exec(instance.id, ["sleep", "600"], stdin=False, tty=False)
+    session.close()
+    with pytest.raises(RuntimeFailure, match="control is stopping"):
+        await host.runtime.usage()
+    async with any_keeper.control() as control:
+        assert await control.sh(instance, "echo alive") == "alive\n"
+
+
 async def test_exec_carries_more_than_a_pipe_holds(any_keeper):
     async with any_keeper.control() as control:
         command = ["sh", "-c", "cat; echo oops >&2; exit 7"]

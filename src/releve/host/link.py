@@ -29,9 +29,12 @@ class KeeperLink:
         return result
 
     async def exchange(self, op: str, arguments: Message, descriptors: Sequence[int] = ()) -> tuple[Any, list[int]]:
+        if self._channel.socket.fileno() < 0:
+            raise RuntimeFailure("control is stopping")
         number = next(self._ids)
         pending = self._answers[number] = self._loop.create_future()
-        self._send({"op": op, "id": number, **arguments}, descriptors)
+        with suppress(ConnectionError):  # the reader sees the loss too, and reports it once
+            self._channel.send({"op": op, "id": number, **arguments}, descriptors)
         try:
             answer, received = await pending
         except asyncio.CancelledError:
@@ -45,7 +48,8 @@ class KeeperLink:
         return answer["result"], received
 
     def tell(self, op: str, /, **arguments: object) -> None:
-        self._send({"op": op, **arguments}, ())
+        with suppress(OSError):  # closed already: the keeper clears up when the next control comes
+            self._channel.send({"op": op, **arguments})
 
     def ending(self, name: str) -> asyncio.Future[Exit]:
         """The end of an instance or a command, which is kept until it is forgotten."""
@@ -63,10 +67,6 @@ class KeeperLink:
     def close(self) -> None:
         self._loop.remove_reader(self._channel.socket.fileno())
         self._channel.close()
-
-    def _send(self, message: Message, descriptors: Sequence[int]) -> None:
-        with suppress(ConnectionError):  # the reader sees the loss too, and reports it once
-            self._channel.send(message, descriptors)
 
     def _receive(self) -> None:
         try:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from releve.channel import Message
-from releve.host.keeper import way_out
+from releve.host.keeper import linux, way_out
 from releve.host.keeper.cgroups import Cgroup
 from releve.host.keeper.children import Children, in_background
 from releve.host.keeper.containers import Containers
@@ -37,6 +37,7 @@ def start(settings: HostSettings, order: Order, listener: socket.socket, cgroup:
     Ledger(settings.folder).record(KEEPER, pid)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # the first of a PID namespace would ignore it
     os.umask(0o022)
+    linux.share_one_heap()
 
     children = Children()
     janitor = Janitor(children)

@@ -12,6 +12,7 @@ NO_SUID, NO_DEVICES, NO_EXEC, BIND, RECURSIVE, SLAVE = 0x2, 0x4, 0x8, 0x1000, 0x
 BENEATH, IN_ROOT = 0x8, 0x10  # a link that leaves the folder is refused, or followed as if the folder were /
 
 _DETACH = 2
+_MOST_HEAPS = -8
 _CAPABILITIES_VERSION = 0x20080522
 _OPENAT2 = 437  # the same on every architecture
 _NO_MAGIC_LINKS = 0x2
@@ -62,6 +63,12 @@ def open_within(folder: Path, path: str, resolve: int) -> int:
                 continue
     finally:
         os.close(start)
+
+
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and with a thread for each request those fill with holes."""
+    if hasattr(_libc, "mallopt"):
+        _libc.mallopt(_MOST_HEAPS, 1)
 
 
 def path_of(descriptor: int) -> Path:
