@@ -33,6 +33,7 @@ bases:
     metadata: {name: web}
     spec: {accessModes: [ReadWriteOnce], storageClassName: "", resources: {requests: {storage: 1Gi}}}
   HorizontalPodAutoscaler: {apiVersion: autoscaling/v2, metadata: {name: web}}
+  Ingress: {apiVersion: networking.k8s.io/v1, metadata: {name: web}}
   NetworkPolicy: {apiVersion: networking.k8s.io/v1, metadata: {name: web}}
   RoleBinding: {apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: "web:reader"}}
 
@@ -640,9 +641,43 @@ groups:
 - {kind: ReplicaSet, at: spec, changes: [{}, {replicas: -1}, {selector: {matchLabels: null}}, {selector: null}]}
 - {kind: DaemonSet, at: spec, changes: [{}, {selector: {matchLabels: {app: other}}}]}
 - {kind: StatefulSet, at: spec, changes: [{}, {replicas: -1}, {updateStrategy: {type: RollingUpdate}}]}
+- {kind: StatefulSet, at: spec.template.spec, changes: [{restartPolicy: Never}, {activeDeadlineSeconds: 5}]}
+- kind: StatefulSet
+  at: spec.template.spec.containers.0
+  changes:
+  - {image: null}
+  - {ports: [{containerPort: 80800}]}
+  - {volumeMounts: [{name: store, mountPath: /store}]}
+- kind: StatefulSet
+  at: spec
+  changes:
+  - volumeClaimTemplates: &claims
+    - {metadata: {name: store}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+    - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+    template: {spec: {containers: [{name: app, image: "app:1", volumeMounts: [{name: store, mountPath: /store}]}]}}
+- kind: StatefulSet
+  at: spec
+  from: {}
+  changes: [{replicas: 2, minReadySeconds: 1, revisionHistoryLimit: 1}, {serviceName: web}, {volumeClaimTemplates: *claims}]
 - {kind: Job, at: spec, changes: [{}]}
 - {kind: CronJob, at: spec, changes: [{}, {schedule: "@daily", jobTemplate: {spec: {template: {spec: {restartPolicy: Never}}}}}]}
-- {kind: HorizontalPodAutoscaler, at: spec, changes: [{maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}]}
+- kind: HorizontalPodAutoscaler
+  at: spec
+  changes:
+  - {maxReplicas: 3, scaleTargetRef: &scaled {apiVersion: apps/v1, kind: Deployment, name: web}}
+  - {minReplicas: 4, maxReplicas: 3, scaleTargetRef: *scaled}
+  - {minReplicas: 0, maxReplicas: 3, scaleTargetRef: *scaled}
+  - {scaleTargetRef: *scaled}
+  - {maxReplicas: 3}
+- kind: Ingress
+  at: spec
+  changes:
+  - {}
+  - {defaultBackend: &backend {service: {name: web, port: {number: 80}}}}
+  - {rules: [{host: "*.example.com", http: {paths: [{path: /, pathType: Prefix, backend: *backend}]}}]}
+  - {rules: [{http: {paths: [{path: /, backend: *backend}]}}]}
+  - {rules: [{http: {paths: [{path: /, pathType: prefix, backend: *backend}]}}]}
+  - {rules: [{http: {paths: [{path: api, pathType: Prefix, backend: *backend}]}}]}
 - {kind: NetworkPolicy, at: spec, changes: [{egress: [{ports: [{port: 53}]}]}]}
 - {kind: RoleBinding, changes: [{roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: User, name: a}]}]}
 

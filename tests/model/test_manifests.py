@@ -50,9 +50,41 @@ def test_a_folder_is_read_in_order_once_and_without_hidden_files(tmp_path):
     assert [manifest.file for manifest in manifests] == [str(tmp_path / "a/c.JSON"), str(tmp_path / "b.yml")]
 
 
+def test_json_that_is_no_manifest_is_passed_over_in_a_folder_but_not_when_named(tmp_path):
+    (tmp_path / "tsconfig.json").write_text('{\n\t// Options: none\n\t"include": ["*"] "a"\n}')
+    assert read_manifests([str(tmp_path)]) == []
+    with pytest.raises(Failure, match=r"tsconfig\.json:\d"):
+        read_manifests([str(tmp_path / "tsconfig.json")])
+    (tmp_path / "cut.json").write_text(json.dumps(OBJECT)[:-1])
+    with pytest.raises(Failure, match=r"cut\.json:\d"):
+        read_manifests([str(tmp_path)])
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "metadata: {name: 'web-{{ .Release.Name }}'}",
+        "spec: {template: {metadata: {labels: {version: '{{ version }}'}}}}",
+        "spec: {template: {spec: {containers: [{image: 'web:{{ .Values.tag }}'}]}}}",
+    ],
+)
+def test_a_template_is_named_even_where_it_is_valid_yaml(field):
+    with pytest.raises(Failure, match=r"a\.yaml:3: this looks like an unrendered template"):
+        parse_manifests(f"apiVersion: apps/v1\nkind: Deployment\n{field}", "a.yaml")
+    assert parse_manifests(f"apiVersion: example.com/v1\nkind: Generator\n{field}", "a.yaml")
+
+
+def test_data_and_annotations_may_hold_a_template_of_their_own():
+    held = dict.fromkeys(("name", "image", "metadata.name"), "{{ .Alert }}")
+    obj = OBJECT | {"metadata": {"name": "a", "annotations": held}, "data": held}
+    assert [manifest.object for manifest in parse_manifests(json.dumps(obj), "a.json")] == [obj]
+
+
 def test_what_cannot_be_read_is_named(tmp_path):
     with pytest.raises(Failure, match=r"absent\.yaml: No such file"):
         read_manifests([str(tmp_path / "absent.yaml")])
+    with pytest.raises(Failure, match="an empty path"):
+        read_manifests([""])
     with pytest.raises(Failure, match=r"holds no \.yaml"):
         read_manifests([str(tmp_path)])
     with pytest.raises(Failure, match=r"a\.yaml:10: this object has no apiVersion"):

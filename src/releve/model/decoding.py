@@ -125,17 +125,13 @@ def _zero(field: Field) -> Any:
 
 
 def _list_reader(field: Field) -> _Reader:
-    as_sent, read_item = _AS_SENT.get(field.type), _value_reader(field)
+    read_item = _value_reader(field)
 
     def read(raw: Any, steps: Steps, unknown: list[Steps]) -> list[Any]:
         if type(raw) is not list:
             raise Mistyped(raw, steps, f"[]{_go_name(field.type)}")
         return [
-            item
-            if type(item) is as_sent
-            else _zero(field)
-            if item is None
-            else read_item(item, (*steps, index), unknown)
+            _zero(field) if item is None else read_item(item, (*steps, index), unknown)
             for index, item in enumerate(raw)
         ]
 
@@ -146,6 +142,7 @@ def _map_reader(field: Field) -> _Reader:
     as_sent, read_item = _AS_SENT.get(field.type), _value_reader(field)
     if field.type == "Quantity":
         read_item = _resource_amount
+    zero = "" if field.type == "bytes" else _ZEROS.get(field.type)
 
     def read(raw: Any, steps: Steps, unknown: list[Steps]) -> Json:
         if type(raw) is not dict:
@@ -155,7 +152,6 @@ def _map_reader(field: Field) -> _Reader:
             for key, item in raw.items()
         }
 
-    zero = "" if field.type == "bytes" else _ZEROS.get(field.type)
     return read
 
 

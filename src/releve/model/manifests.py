@@ -11,7 +11,9 @@ from typing import Any, BinaryIO, TypeVar
 
 from releve.failure import Failure
 from releve.model import yaml
+from releve.model.kinds import kind_of
 from releve.model.limits import MAX_DEPTH, MAX_FILE_BYTES, is_too_deep
+from releve.model.templates import placeholder_in
 from releve.model.types.meta import Fields, Json
 
 F = TypeVar("F", bound=Fields)
@@ -54,7 +56,13 @@ class Manifest:
 def read_manifests(paths: Sequence[str]) -> list[Manifest]:
     """Every object in the files, folders and `-` named. Other documents, such as chart values, are left out."""
     files = {file.resolve() if file else None: file for path in paths for file in _files(path)}
-    return [manifest for file in files.values() for manifest in _read(file)]
+    named, manifests = set(map(Path, paths)), []
+    for file in files.values():
+        name = str(file) if file else STANDARD_INPUT
+        text = _read(file, name)
+        if file in named or not _is_other_json(name, text):
+            manifests += parse_manifests(text, name)
+    return manifests
 
 
 def in_dependency_order(objects: Iterable[F]) -> list[F]:
@@ -66,6 +74,8 @@ def _files(path: str) -> Sequence[Path | None]:
     """None stands for standard input."""
     if path == "-":
         return [None]
+    if not path:  # an unset shell variable must not stand for the current folder
+        raise Failure("cannot read manifests from an empty path: name a file, a folder or -")
     if not (folder := Path(path)).is_dir():
         return [folder]
     found = [
@@ -79,14 +89,19 @@ def _files(path: str) -> Sequence[Path | None]:
     return found
 
 
-def _read(file: Path | None) -> list[Manifest]:
+def _is_other_json(name: str, text: str) -> bool:
+    """Folders also hold files such as tsconfig.json, whose comments make them neither JSON nor YAML."""
+    return name.lower().endswith(".json") and "apiVersion" not in text and '"kind"' not in text
+
+
+def _read(file: Path | None, name: str) -> str:
     if file is None:
-        return parse_manifests(_text(sys.stdin.buffer, STANDARD_INPUT), STANDARD_INPUT)
+        return _text(sys.stdin.buffer, name)
     try:
         with file.open("rb") as stream:
-            return parse_manifests(_text(stream, str(file)), str(file))
+            return _text(stream, name)
     except OSError as error:
-        raise Failure(f"cannot read {file}: {error.strerror}") from None
+        raise Failure(f"cannot read {name}: {error.strerror}") from None
 
 
 def _text(stream: BinaryIO, name: str) -> str:
@@ -99,9 +114,13 @@ def parse_manifests(text: str, file: str) -> list[Manifest]:
     try:
         documents = _json_documents(text) if re.match(r'[\s\[]*\{\s*"', text) else None
         documents = documents or [(node.value(), node) for node in yaml.documents(text)]
-        return [Manifest(obj, file, text, node) for document in documents for obj, node in _objects(*document)]
+        manifests = [Manifest(obj, file, text, node) for document in documents for obj, node in _objects(*document)]
     except yaml.YamlError as error:
         raise Failure(f"cannot read {file}:{error.line}: {error.problem}") from None
+    for manifest in manifests if "{{" in text else ():
+        if kind_of(manifest.object) and (placeholder := placeholder_in(manifest.node)):
+            raise Failure(f"cannot read {file}:{placeholder.line}: {yaml.UNRENDERED}")
+    return manifests
 
 
 def _json_documents(text: str) -> list[tuple[Any, yaml.Node]] | None:

@@ -36,7 +36,10 @@ def is_terminating(obj: Fields) -> bool:
 
 
 def controller_of(obj: Fields) -> OwnerReference | None:
-    return next((owner for owner in obj["metadata"].get("ownerReferences", ()) if owner.get("controller")), None)
+    for owner in obj["metadata"].get("ownerReferences", ()):
+        if owner.get("controller"):
+            return cast(OwnerReference, owner)
+    return None
 
 
 def condition(obj: Fields, name: str) -> Condition:
@@ -49,7 +52,12 @@ def condition(obj: Fields, name: str) -> Condition:
 
 def timestamp(moment: float) -> str:
     """A moment as Kubernetes stores it, cut to whole seconds."""
-    return datetime.fromtimestamp(int(moment), UTC).isoformat().replace("+00:00", "Z")
+    return _stamp(int(moment))
+
+
+@lru_cache(maxsize=64)
+def _stamp(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat().replace("+00:00", "Z")
 
 
 @lru_cache(maxsize=4096)

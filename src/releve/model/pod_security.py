@@ -19,17 +19,8 @@ _SAFE_IPV4_SYSCTLS = (
 )
 SAFE_SYSCTLS = frozenset(["kernel.shm_rmid_forced", *(f"net.ipv4.{name}" for name in _SAFE_IPV4_SYSCTLS)])
 _RESTRICTED_VOLUMES = {
-    *(
-        "configMap",
-        "csi",
-        "downwardAPI",
-        "emptyDir",
-        "ephemeral",
-        "image",
-        "persistentVolumeClaim",
-        "projected",
-        "secret",
-    )
+    *("configMap", "csi", "downwardAPI", "emptyDir", "ephemeral"),
+    *("image", "persistentVolumeClaim", "projected", "secret"),
 }
 _CONFINED = ("RuntimeDefault", "Localhost")
 APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from releve.model import quantity
-from releve.model.types.meta import Fields
+from releve.model.types.meta import Fields, Json
 from releve.model.types.pod import Container, PodSpec
 
 Amounts = dict[str, Fraction]
@@ -39,6 +39,15 @@ def is_sidecar(container: Container) -> bool:
 def serving_containers(spec: PodSpec) -> list[Container]:
     """The main containers, then the sidecars: where a Service looks for a named port."""
     return [*(spec.get("containers") or ()), *filter(is_sidecar, spec.get("initContainers", ()))]
+
+
+def pod_spec_with_claims(workload_spec: Fields) -> Json:
+    """Each of a StatefulSet's claim templates gives its pods a volume, in place of any that has its name."""
+    spec: Json = workload_spec["template"]["spec"]
+    claims = [claim["metadata"].get("name", "") for claim in workload_spec.get("volumeClaimTemplates", ())]
+    kept = [volume for volume in spec.get("volumes", ()) if volume["name"] not in claims]
+    added = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in dict.fromkeys(claims)]
+    return spec | {"volumes": kept + added}
 
 
 def requests(spec: PodSpec) -> Amounts:

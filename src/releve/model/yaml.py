@@ -26,7 +26,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TYPED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
 _BYTES_A_VALUE = 8  # what a value weighs beside its text, so that aliases of empty lists count too
-_TEMPLATE = "this looks like an unrendered template; render it first, for example with `helm template`"
+UNRENDERED = "this looks like an unrendered template; render it first, for example with `helm template`"
 
 
 class YamlError(ValueError):
@@ -89,7 +89,7 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> YamlError:
             return YamlError(number, "this line has a no-break space; replace it with an ordinary one")
     for number in (noticed, began):
         if re.search(r"\{[{%]", lines[number]):
-            return YamlError(number, _TEMPLATE)
+            return YamlError(number, UNRENDERED)
     if error.context == "while scanning a simple key":
         return YamlError(began, "expected `key: value`; is the colon, or the space after it, missing?")
     context = f" {error.context} that starts on line {began}" if began != noticed else ""
@@ -164,7 +164,7 @@ def _collection(content: Any, items: list[Node], line: int, key_bytes: int) -> N
 
 def _key(node: Node) -> str:
     if node.depth:
-        raise YamlError(node.line, _TEMPLATE if isinstance(node.content, dict) else "a key cannot be a list")
+        raise YamlError(node.line, UNRENDERED if isinstance(node.content, dict) else "a key cannot be a list")
     if node.content is None:
         raise YamlError(node.line, "a key cannot be null; if it is text, quote it")
     return node.content if isinstance(node.content, str) else json.dumps(node.content)

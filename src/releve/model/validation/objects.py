@@ -8,7 +8,17 @@ from releve.model.errors import FieldError
 from releve.model.kinds import Kind
 from releve.model.limits import MAX_ERRORS
 from releve.model.types.meta import Fields
-from releve.model.validation import config, pods, resources, scheduling, services, volumes, workloads
+from releve.model.validation import (
+    autoscalers,
+    config,
+    ingresses,
+    pods,
+    resources,
+    scheduling,
+    services,
+    volumes,
+    workloads,
+)
 from releve.model.validation.basics import Errors
 from releve.model.validation.metadata import check_metadata, check_metadata_update
 
@@ -31,10 +41,13 @@ _CHECKS: dict[str, Callable[[Fields], Errors]] = {
     "ResourceQuota": resources.check_quota,
     "LimitRange": resources.check_limit_range,
     "Node": scheduling.check_node,
+    "HorizontalPodAutoscaler": autoscalers.check_autoscaler,
+    "Ingress": ingresses.check_ingress,
 }
 _UPDATE_CHECKS: dict[str, Callable[[Fields, Fields], Errors]] = {
     "Pod": pods.check_pod_update,
-    **dict.fromkeys(("Deployment", "ReplicaSet", "DaemonSet", "StatefulSet"), workloads.check_selector_unchanged),
+    **dict.fromkeys(("Deployment", "ReplicaSet", "DaemonSet"), workloads.check_selector_unchanged),
+    "StatefulSet": workloads.check_stateful_set_update,
     "Service": services.check_service_update,
     "EndpointSlice": services.check_endpoint_slice_update,
     "ConfigMap": config.check_config_map_update,

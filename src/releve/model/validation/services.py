@@ -128,10 +128,9 @@ def check_service_update(service: Fields, old: Fields) -> Errors:
     spec, before = service["spec"], old["spec"]
     if "clusterIP" in spec and before.get("clusterIP", spec["clusterIP"]) != spec["clusterIP"]:
         yield FieldError.invalid("spec.clusterIPs[0]", [spec["clusterIP"]], "may not change once set")
-    if spec["type"] == before["type"] == "LoadBalancer" and spec.get("loadBalancerClass") != before.get(
-        "loadBalancerClass"
-    ):
-        yield FieldError.invalid("spec.loadBalancerClass", spec.get("loadBalancerClass"), "may not change once set")
+    balancer = spec.get("loadBalancerClass")
+    if spec["type"] == before["type"] == "LoadBalancer" and balancer != before.get("loadBalancerClass"):
+        yield FieldError.invalid("spec.loadBalancerClass", balancer, "may not change once set")
 
 
 def check_endpoints(endpoints: Fields) -> Errors:

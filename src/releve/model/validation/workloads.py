@@ -1,6 +1,7 @@
 """Deployments, the other owners of pod templates, and disruption budgets."""
 
 from releve.model.errors import FieldError
+from releve.model.pods import pod_spec_with_claims
 from releve.model.selectors import Selector
 from releve.model.types.meta import Fields
 from releve.model.validation.basics import (
@@ -17,6 +18,10 @@ from releve.model.validation.metadata import check_selector
 from releve.model.validation.pods import check_template
 
 _MISMATCH = "`selector` does not match template `labels`"
+_WHAT_A_STATEFUL_SET_MAY_CHANGE = (
+    "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "
+    "'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden"
+)
 
 
 def check_deployment(deployment: Fields) -> Errors:
@@ -37,10 +42,16 @@ def check_daemon_set(daemon_set: Fields) -> Errors:
 
 
 def check_stateful_set(stateful_set: Fields) -> Errors:
-    """Its template is checked no further, since it may mount volumes that only its claim templates name."""
     spec = stateful_set["spec"]
-    yield from not_negative(spec, "spec", "replicas", "minReadySeconds")
-    yield from _check_own_selector(spec, "statefulset")
+    template = spec["template"] | {"spec": pod_spec_with_claims(spec)}
+    return _check_replicated({**spec, "template": template}, "statefulset", "StatefulSet")
+
+
+def check_stateful_set_update(stateful_set: Fields, old: Fields) -> Errors:
+    yield from check_selector_unchanged(stateful_set, old)
+    fixed = ("serviceName", "volumeClaimTemplates", "podManagementPolicy")
+    if any(stateful_set["spec"].get(name) != old["spec"].get(name) for name in fixed):
+        yield FieldError.forbidden("spec", _WHAT_A_STATEFUL_SET_MAY_CHANGE)
 
 
 def check_selector_unchanged(workload: Fields, old: Fields) -> Errors:
