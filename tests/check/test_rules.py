@@ -57,6 +57,21 @@ def policy(kind, spec):
     return add("v1", kind, f"{{metadata: {{name: policy}}, spec: {spec}}}")
 
 
+def bare_pod(name):
+    metadata = f"{{name: {name}, labels: {{app: web}}}}"
+    return add("v1", "Pod", f"{{metadata: {metadata}, spec: {{containers: [{{name: app, image: 'app:1'}}]}}}}")
+
+
+def default_namespace(level):
+    return add(
+        "v1", "Namespace", f"metadata: {{name: default, labels: {{pod-security.kubernetes.io/enforce: {level}}}}}"
+    )
+
+
+def selecting(label):
+    return [template(f"labels: {{{label}}}"), spec(f"selector: {{matchLabels: {{{label}}}}}")]
+
+
 def kept_apart(from_app, more=""):
     term = f"{{topologyKey: kubernetes.io/hostname, labelSelector: {{matchLabels: {{app: {from_app}}}}}, {more}}}"
     return pod(f"affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}")
@@ -78,6 +93,7 @@ MOUNT = pod("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
 RECREATE = spec("strategy: {type: Recreate}")
 PATIENT_LIVENESS = container("livenessProbe: {initialDelaySeconds: 60}")
 SECOND_DEPLOYMENT = twin("Deployment", "metadata: {name: worker}")
+ONE_MUST_STAY = [budget("{maxUnavailable: null, minAvailable: 1}")]
 RELABELLED = [spec("selector: {matchLabels: {app: site}}"), template("labels: {app: site}")]
 
 # A rule, the changes that break it, and changes that do not.
@@ -89,6 +105,7 @@ CASES = [
     ("unserved-api-version", [deployment("apiVersion: extensions/v1beta1")], [add("knative.dev/v1", "Service", "{}")]),
     ("unserved-api-version", [deployment("kind: deployment")], [add("v1", "ComponentStatus", "{}")]),
     ("pod-security", [in_namespace("restricted")], [in_namespace("baseline")]),
+    ("pod-security", [default_namespace("restricted")], [default_namespace("baseline")]),
     (
         "namespace-policy",
         [policy("ResourceQuota", "{hard: {limits.cpu: 8}}")],
@@ -100,6 +117,8 @@ CASES = [
         [policy("LimitRange", "{limits: [{type: Container, default: {cpu: 1}}]}")],
     ),
     ("budget-blocks-eviction", [budget("maxUnavailable: 0")], [budget("maxUnavailable: 1%")]),
+    ("budget-blocks-eviction", [budget("maxUnavailable: 00%")], [budget("maxUnavailable: 01%")]),
+    ("budget-blocks-eviction", [*ONE_MUST_STAY, without("Deployment"), bare_pod("a")], [*ONE_MUST_STAY, bare_pod("a")]),
     ("budget-blocks-eviction", [budget("maxUnavailable: null")], [budget("{maxUnavailable: null, minAvailable: 0}")]),
     (
         "budget-blocks-eviction",
@@ -126,6 +145,12 @@ CASES = [
         [twin("PodDisruptionBudget", "metadata: {name: other}")],
         [twin("PodDisruptionBudget", "{}")],
     ),
+    (
+        "overlapping-budgets",
+        [twin("PodDisruptionBudget", "metadata: {name: other, namespace: default}")],
+        [twin("PodDisruptionBudget", "metadata: {name: other, namespace: shop}")],
+    ),
+    ("prestop-takes-grace-period", [pre_stop("[sleep, infinity]")], [pre_stop("[echo, sleep, infinity]")]),
     (
         "prestop-takes-grace-period",
         [pod("terminationGracePeriodSeconds: 5")],
@@ -162,6 +187,17 @@ CASES = [
         [container("resources: {requests: null, limits: {memory: 512}}")],
         [container("resources: {limits: {memory: 1181116006400m}}")],
     ),
+    ("memory-unit", [pod("resources: {limits: {memory: 512m}}")], [pod("resources: {limits: {memory: 512Mi}}")]),
+    (
+        "memory-unit",
+        [policy("ResourceQuota", "{hard: {memory: 512m}}")],
+        [policy("ResourceQuota", "{hard: {cpu: 512m}}")],
+    ),
+    (
+        "memory-unit",
+        [policy("LimitRange", "{limits: [{type: Container, default: {memory: 512m}}]}")],
+        [policy("LimitRange", "{limits: [{type: Container, default: {memory: 512Mi}}]}")],
+    ),
     (
         "no-readiness-probe",
         [container("readinessProbe: null")],
@@ -171,14 +207,9 @@ CASES = [
     ("recreate-behind-service", [RECREATE], [RECREATE, without("Service")]),
     ("no-pod-left-serving", [spec("replicas: 1"), rolling("maxSurge: 0")], [spec("replicas: 1")]),
     ("no-pod-left-serving", [rolling("maxUnavailable: 100%")], [rolling("maxUnavailable: 99%")]),
-    (
-        "version-in-selector",
-        [
-            template("labels: {app.kubernetes.io/version: v1}"),
-            spec("selector: {matchLabels: {app.kubernetes.io/version: v1}}"),
-        ],
-        [template("labels: {app.kubernetes.io/version: v1}")],
-    ),
+    ("version-in-selector", selecting("app.kubernetes.io/version: v1"), [template("labels: {version: v1}")]),
+    ("version-in-selector", selecting("commit-sha: abc"), selecting("shard: abc")),
+    ("version-in-selector", selecting("release: v1.2"), selecting("release: shop")),
     ("selects-nothing", [service("selector: {app: wbe}")], [service("selector: null")]),
     ("selects-nothing", [budget("selector: {matchLabels: {app: wbe}}")], [budget("selector: {matchLabels: null}")]),
     (
@@ -205,7 +236,7 @@ CASES = [
     ("no-revision-history", [spec("revisionHistoryLimit: 0")], [spec("revisionHistoryLimit: 1")]),
     ("replicas-with-autoscaler", [autoscaler(2)], [autoscaler(2), spec("replicas: null")]),
     ("replicas-with-autoscaler", [autoscaler(2)], [autoscaler(2, name="worker")]),
-    ("unusable-image", [container("image: '{{ .Values.image }}'")], [container("image: localhost:5000/app:1")]),
+    ("unusable-image", [container("image: '${IMAGE}'")], [container("image: localhost:5000/app:1")]),
     ("single-replica", [spec("replicas: null")], [spec("replicas: null"), autoscaler(2)]),
     ("no-budget", [without("PodDisruptionBudget")], [without("PodDisruptionBudget"), spec("replicas: 1")]),
     (
@@ -260,6 +291,12 @@ def test_a_rule_tells_a_fault_from_a_near_miss(rule, breaking, harmless):
     previous = COMPLETE if rule in ABOUT_A_CHANGE else ()
     assert rule in {finding.rule for finding in findings_after(breaking, previous)}
     assert not {rule, "invalid", "unknown-field"} & {finding.rule for finding in findings_after(harmless, previous)}
+
+
+def test_a_service_whose_pods_were_scaled_to_zero_is_not_emptied():
+    stopped = parse_manifests(json.dumps(spec("replicas: 0")([each.object for each in COMPLETE])), "old.json")
+    moved = [template("labels: {v: '2'}"), service("selector: {v: '2'}")]
+    assert findings_after(moved, stopped) == []
 
 
 def test_every_rule_is_tested_and_documented_under_its_severity():

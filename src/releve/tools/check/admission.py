@@ -12,7 +12,7 @@ _ENFORCE = "pod-security.kubernetes.io/enforce"
 
 def check_admission(release: Release) -> Iterator[Finding]:
     for workload in release.workloads:
-        if (namespace := release.named("Namespace", workload.namespace, workload)) and release.is_whole(workload):
+        if (namespace := release.named("Namespace", workload.home, workload)) and release.is_whole(workload):
             yield from _pod_security(workload, namespace)
     if release.all("LimitRange") or release.all("ResourceQuota"):
         from releve.tools.check.policies import check_policies  # it starts an API server, which is slow to import

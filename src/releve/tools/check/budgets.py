@@ -1,7 +1,6 @@
 """Rules about what a drain meets."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 
 from releve.model.rounding import scaled_up
 from releve.tools.check.findings import Finding, counted
@@ -17,19 +16,20 @@ def check_budgets(release: Release) -> Iterator[Finding]:
             yield from _blocking(release, budget)
     for workload in release.workloads:
         budgets = release.budgets_of(workload)
-        for one, other in pairwise(budgets):
-            if one.namespace == other.namespace:
-                message = (
-                    f"{one} also selects {workload}: the API refuses to evict a pod with two budgets, so drains fail."
-                )
-                yield from other.finding(
-                    "overlapping-budgets", ("spec", "selector"), message, "Keep one budget for each pod."
-                )
+        yield from _overlapping(workload, budgets)
         if not budgets and workload.is_rolled and "replicas" in workload.spec and release.sizes_of(workload)[0] > 1:
             message = "No PodDisruptionBudget covers it: a drain may evict all its pods at once."
-            yield from workload.finding(
-                "no-budget", ("spec", "replicas"), message, "Add a budget with `maxUnavailable: 1`."
-            )
+            fix = "Add a budget with `maxUnavailable: 1`."
+            yield from workload.finding("no-budget", ("spec", "replicas"), message, fix)
+
+
+def _overlapping(workload: Subject, budgets: Sequence[Subject]) -> Iterator[Finding]:
+    first_in: dict[str, Subject] = {}
+    for budget in budgets:
+        if (first := first_in.setdefault(budget.home, budget)) is not budget:
+            message = f"{first} also selects {workload}: the API evicts no pod that has two budgets, so drains fail."
+            fix = "Keep one budget for each pod."
+            yield from budget.finding("overlapping-budgets", ("spec", "selector"), message, fix)
 
 
 def _blocking(release: Release, budget: Subject) -> Iterator[Finding]:
@@ -39,12 +39,13 @@ def _blocking(release: Release, budget: Subject) -> Iterator[Finding]:
         yield from budget.finding("budget-blocks-eviction", ("spec",), message, _FIX)
         return
     limit, at = budget.spec[field], ("spec", field)
-    if limit in ((0, "0%") if field == "maxUnavailable" else ("100%",)):
+    always_blocks = limit == "100%" if field == "minAvailable" else scaled_up(limit, 1) == 0
+    if always_blocks:
         message = f"`{field}: {limit}` allows no eviction: every drain will hang."
         yield from budget.finding("budget-blocks-eviction", at, message, _FIX)
         return
     workloads = release.selected_by(budget)
-    if field == "maxUnavailable" or not all("replicas" in each.spec and release.is_whole(each) for each in workloads):
+    if field == "maxUnavailable" or not all(_has_a_size(each) and release.is_whole(each) for each in workloads):
         return
     sizes = [release.sizes_of(workload) for workload in workloads]
     fewest, most = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
@@ -53,6 +54,9 @@ def _blocking(release: Release, budget: Subject) -> Iterator[Finding]:
         yield from budget.finding("budget-blocks-eviction", at, message, _FIX)
     elif 0 < fewest <= scaled_up(limit, fewest):
         message = f"`{field}: {limit}` allows no eviction at the autoscaler's minimum of {fewest}: a drain then hangs."
-        yield from budget.finding(
-            "budget-blocks-at-minimum", at, message, "Use `maxUnavailable: 1`, or raise minReplicas."
-        )
+        fix = "Use `maxUnavailable: 1`, or raise minReplicas."
+        yield from budget.finding("budget-blocks-at-minimum", at, message, fix)
+
+
+def _has_a_size(workload: Subject) -> bool:
+    return "replicas" in workload.spec or workload.kind.name == "Pod"

@@ -19,14 +19,13 @@ def check_changes(old: Release, new: Release) -> Iterator[Finding]:
     replaced = set(former.values())
     # Applying the new manifests deletes nothing: what they leave out is still there.
     after = Release([*new.subjects, *(subject for subject in old.subjects if subject not in replaced)])
+    unchanged = [each for each in after.workloads if each.pod == former.get(each, each).pod]
     for subject, before in former.items():
         yield from _immutable_fields(subject, before)
         if subject.kind.name in ("ConfigMap", "Secret") and _contents(subject) != _contents(before):
-            yield from _unrestarted(
-                subject, [each for each in after.workloads if each.pod == former.get(each, each).pod]
-            )
+            yield from _unrestarted(subject, unchanged)
     for service in after.all("Service"):
-        if served_by := old.selected_by(former.get(service, service)):
+        if served_by := [each for each in old.selected_by(former.get(service, service)) if old.sizes_of(each)[0]]:
             yield from _emptied(service, served_by[-1], old, after)
 
 
@@ -45,10 +44,8 @@ def _immutable_fields(subject: Subject, before: Subject) -> Iterator[Finding]:
             fix = f"Keep the old selector, or release it under a new name and then delete {before}."
             yield from subject.finding("selector-changed", ("spec", "selector"), message, fix)
         elif error not in known:
-            message, fix = (
-                f"The API will refuse the update: {error}.",
-                "Undo the change, or give the object a new name.",
-            )
+            message = f"The API will refuse the update: {error}."
+            fix = "Undo the change, or give the object a new name."
             yield from subject.finding("immutable-field-changed", steps_of(error.path), message, fix)
 
 

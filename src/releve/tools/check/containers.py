@@ -1,25 +1,22 @@
 """Rules about one container."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from releve.model import names, quantity
+from releve.model import names
 from releve.model.decoding import Steps
 from releve.model.image_name import ImageName
 from releve.model.pods import is_sidecar, port_number
 from releve.tools.check.findings import Finding
 from releve.tools.check.release import Release
+from releve.tools.check.sleeps import seconds_slept
 from releve.tools.check.subjects import Subject, value_at
 
 SLOW_START_SECONDS = 30
 
-_TOO_LITTLE_MEMORY = 2**20
-_WHEN_TINY = {"requests": "no memory is set aside for the container", "limits": "the container cannot start"}
-_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SLEEP = re.compile(r"\s*(?:exec\s+)?(?:\S*/)?sleep\s+([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhd]?)\s*")
-_BRANCHES = re.compile(r"\b(if|case|for|while|until|exit)\b|\|\||[(){}#'\"`]")
 _WHEN_UNREACHABLE: dict[Steps, str] = {
     ("readinessProbe",): "the pod will never be ready",
     ("startupProbe",): "the container will never count as started",
@@ -33,7 +30,6 @@ def check_containers(release: Release) -> Iterator[Finding]:
     for workload in release.workloads:
         for container, at in workload.containers():
             yield from _undeclared_ports(workload, container, at)
-            yield from _memory_units(workload, container, at)
             yield from _long_pre_stop(workload, container, at)
             yield from _impatient_liveness(workload, container, at)
             if "image" in container:
@@ -56,45 +52,19 @@ def _undeclared_ports(workload: Subject, container: Any, at: Steps) -> Iterator[
             yield from workload.finding("undeclared-port", (*at, *path), f"{problem}: {consequence}.", fix)
 
 
-def _memory_units(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
-    for side, consequence in _WHEN_TINY.items():
-        path = (*at, "resources", side, "memory")
-        amount = quantity.parse(container["resources"].get(side, {}).get("memory", "0"))
-        written = str(workload.written(*path)).strip()
-        why = ", since m means thousandths" if written.endswith("m") else ""
-        if 0 < amount < _TOO_LITTLE_MEMORY and (why or side == "limits"):
-            message = f"The memory {side[:-1]} {written} is {float(amount):.7g} bytes{why}: {consequence}."
-            fix = f"Write {written.rstrip('mkKi')}Mi, if you mean mebibytes."
-            yield from workload.finding("memory-unit", path, message, fix)
-
-
 def _long_pre_stop(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
-    hook = container.get("lifecycle", {}).get("preStop", {})
+    seconds = seconds_slept(container.get("lifecycle", {}).get("preStop", {}))
     grace = workload.pod["spec"]["terminationGracePeriodSeconds"]
-    seconds = hook["sleep"]["seconds"] if "sleep" in hook else _seconds_slept(hook.get("exec", {}).get("command", ()))
     if seconds > 0 and seconds >= grace:
+        if math.isfinite(seconds):
+            span, fix = f"{seconds:g} s", f"Set terminationGracePeriodSeconds to {seconds + 30:.0f}, or sleep less."
+        else:
+            span, fix = "all", "Sleep for a few seconds."
         message = (
-            f"preStop sleeps {seconds:g} s of a grace period of {grace} s: "
+            f"preStop sleeps {span} of a grace period of {grace} s: "
             f"container {container['name']} gets only 2 s between SIGTERM and SIGKILL, too little to finish slow work."
         )
-        fix = f"Set terminationGracePeriodSeconds to {seconds + 30:.0f}, or sleep less."
         yield from workload.finding("prestop-takes-grace-period", (*at, "lifecycle", "preStop"), message, fix)
-
-
-def _seconds_slept(command: Sequence[str]) -> float:
-    """How long a command is sure to sleep. A shell script is read up to its first branch."""
-    match command:
-        case [shell, flags, script, *_] if shell.endswith("sh") and re.fullmatch("-[a-z]*c[a-z]*", flags):
-            statements = re.split(r"[;\n]|&&", script)
-        case _:
-            statements = [" ".join(command)]
-    seconds = 0.0
-    for statement in statements:
-        if _BRANCHES.search(re.sub(r"""'[^']*'|"[^"]*\"""", "", statement)):
-            break
-        if sleep := _SLEEP.fullmatch(statement):
-            seconds += float(sleep[1]) * _UNIT_SECONDS[sleep[2]]
-    return seconds
 
 
 def _impatient_liveness(workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
@@ -127,7 +97,7 @@ def _image(workload: Subject, text: str, at: Steps) -> Iterator[Finding]:
 def _unstated_resources(release: Release, workload: Subject, container: Any, at: Steps) -> Iterator[Finding]:
     stated = [container["resources"], workload.pod["spec"].get("resources", {})]
     for limit_range in release.all("LimitRange"):
-        for item in (limit_range.spec["limits"] or ()) if limit_range.namespace == workload.namespace else ():
+        for item in (limit_range.spec["limits"] or ()) if limit_range.home == workload.home else ():
             stated.append({"limits": item.get("default", {}), "requests": item.get("defaultRequest", {})})
     limited = {name for each in stated for name in each.get("limits", ())}
     requested = limited.union(*(each.get("requests", ()) for each in stated))

@@ -11,6 +11,7 @@ from releve.apiserver.server import ApiServer
 from releve.apiserver.store import Store
 from releve.model.errors import ApiError
 from releve.model.kinds import NAMESPACE, POD, Kind
+from releve.model.pods import pod_spec_with_claims
 from releve.model.types.meta import Json
 from releve.model.validation.objects import validate
 from releve.tools.check.findings import Finding
@@ -24,10 +25,10 @@ _NAMES_OF_OTHER_OBJECTS = ("serviceAccount", "serviceAccountName", "priorityClas
 def check_policies(release: Release) -> list[Finding]:
     policies = [*release.all("LimitRange"), *release.all("ResourceQuota")]
     findings: list[Finding] = []
-    for namespace in dict.fromkeys(policy.namespace for policy in policies):
-        residents = [each for each in release.subjects if each.kind.namespaced and each.namespace == namespace]
+    for namespace in dict.fromkeys(policy.home for policy in policies):
+        residents = [each for each in release.subjects if each.kind.namespaced and each.home == namespace]
         residents = list(filter(release.is_whole, residents))
-        findings += asyncio.run(_refused([each for each in policies if each.namespace == namespace], residents))
+        findings += asyncio.run(_refused([each for each in policies if each.home == namespace], residents))
     return findings
 
 
@@ -59,13 +60,9 @@ async def _refused(policies: Sequence[Subject], residents: Sequence[Subject]) ->
 def _what_is_admitted(subject: Subject) -> tuple[Kind[Any], Json]:
     if not subject.has_pods:
         return subject.kind, _placed(subject.object, subject.name)
-    spec = {name: value for name, value in subject.pod["spec"].items() if name not in _NAMES_OF_OTHER_OBJECTS}
-    spec["volumes"] = [*spec.get("volumes", ()), *map(_volume_for, subject.spec.get("volumeClaimTemplates", ()))]
+    whole = pod_spec_with_claims(subject.spec) if subject.kind.name == "StatefulSet" else subject.pod["spec"]
+    spec = {name: value for name, value in whole.items() if name not in _NAMES_OF_OTHER_OBJECTS}
     return POD, _placed({"spec": spec}, subject.name)
-
-
-def _volume_for(claim: Json) -> Json:
-    return {"name": claim["metadata"].get("name", ""), "persistentVolumeClaim": {"claimName": "claim"}}
 
 
 def _placed(obj: Json, name: str) -> Json:

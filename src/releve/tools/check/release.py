@@ -61,7 +61,8 @@ class Release:
         """The fewest and the most replicas."""
         if autoscaler := self.autoscaler_of(workload):
             return autoscaler.spec["minReplicas"], autoscaler.spec["maxReplicas"]
-        return workload.spec["replicas"], workload.spec["replicas"]
+        replicas = workload.spec.get("replicas", 1)
+        return replicas, replicas
 
     def _selected_by(self, selecting: Subject) -> list[Subject]:
         return _nearest(selecting, self._matches(selecting))

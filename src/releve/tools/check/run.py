@@ -10,13 +10,22 @@ from releve.tools.check.budgets import check_budgets
 from releve.tools.check.changes import check_changes
 from releve.tools.check.containers import check_containers
 from releve.tools.check.findings import SEVERITIES, Finding
+from releve.tools.check.memory import check_memory
 from releve.tools.check.reading import read
 from releve.tools.check.release import Release
 from releve.tools.check.rollouts import check_rollouts
 from releve.tools.check.selection import check_selection
 from releve.tools.check.traffic import check_traffic
 
-_CHECKS = (check_admission, check_containers, check_traffic, check_selection, check_budgets, check_rollouts)
+_CHECKS = (
+    check_admission,
+    check_containers,
+    check_memory,
+    check_traffic,
+    check_selection,
+    check_budgets,
+    check_rollouts,
+)
 
 
 def check(manifests: Sequence[Manifest], previous: Sequence[Manifest] = (), namespace: str = "") -> list[Finding]:

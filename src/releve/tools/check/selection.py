@@ -8,7 +8,12 @@ from releve.tools.check.release import Release, selector_of
 from releve.tools.check.subjects import Subject
 
 _AT = ("spec", "selector")
-_VERSION_KEY = re.compile(r"(.*/)?((app|image|git|chart)[-_.]?)?(version|chart|tag|commit|sha|build|revision)", re.I)
+_VERSION_KEY = re.compile(
+    r"(.*/)?((app|image|git|chart|release)[-_.]?)?"
+    r"(version|ver|chart|tag|commit|sha|build|revision)([-_.]?(sha|hash|id|number))?",
+    re.IGNORECASE,
+)
+_VERSION_VALUE = re.compile(r"v\d+(\.\d+)+|\d+\.\d+\.\d+")
 _OWNERS_OF_PODS = {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Pod"}
 _CONSEQUENCES = {
     "Service": ("it will have no endpoints", "requests are shared among all their pods"),
@@ -32,8 +37,8 @@ def _versions(subject: Subject) -> Iterator[Finding]:
         consequence = "a selector cannot change, so the API will refuse the release that changes this label"
     else:
         consequence = "when this label changes, the Service drops the old pods before new ones are ready"
-    for key in selector_of(subject).equalities:
-        if _VERSION_KEY.fullmatch(key):
+    for key, value in selector_of(subject).equalities.items():
+        if _VERSION_KEY.fullmatch(key) or _VERSION_VALUE.fullmatch(value):
             at = (*_AT, "matchLabels", key) if subject.is_rolled else (*_AT, key)
             fix = "Keep the label on the pods and out of the selector."
             yield from subject.finding("version-in-selector", at, f"The selector holds {key}: {consequence}.", fix)
@@ -44,9 +49,8 @@ def _reach(release: Release, selecting: Subject) -> Iterator[Finding]:
     if_none, if_several = _CONSEQUENCES[selecting.kind.name]
     if not selected and not release.unread_kinds & _OWNERS_OF_PODS:
         message = f"No pod in these manifests has the labels {selector}: {if_none}."
-        yield from selecting.finding(
-            "selects-nothing", _AT, message, "Make the selector match the pod template's labels."
-        )
+        fix = "Make the selector match the pod template's labels."
+        yield from selecting.finding("selects-nothing", _AT, message, fix)
     elif len(selected) > 1:
         names = sorted(map(str, selected))
         listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -44,8 +44,9 @@ class Subject:
         return metadata.get("name") or metadata.get("generateName", "")
 
     @property
-    def identity(self) -> tuple[str, str, str]:
-        return self.kind.name, self.namespace, self.name
+    def home(self) -> str:
+        """The namespace that a plain `kubectl apply` puts it in."""
+        return self.namespace or "default"
 
     @property
     def spec(self) -> Any:

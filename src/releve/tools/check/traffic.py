@@ -53,9 +53,8 @@ def _unguarded_ends(workload: Subject, services: Sequence[Subject]) -> Iterator[
             f"Container {name} has no readiness probe: {services[-1]} sends it requests before it listens, "
             "and a rollout stops old pods meanwhile."
         )
-        yield from workload.finding(
-            "no-readiness-probe", at, message, "Add a readinessProbe that passes once it can serve."
-        )
+        fix = "Add a readinessProbe that passes once it can serve."
+        yield from workload.finding("no-readiness-probe", at, message, fix)
     if not any("preStop" in container.get("lifecycle", ()) for container, _ in serving):
         message = (
             f"Container {name} has no preStop hook: it gets SIGTERM while {services[-1]} still sends it requests, "
