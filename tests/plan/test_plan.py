@@ -76,6 +76,11 @@ def test_the_waves_are_drawn(invoke):
     ]
 
 
+def test_a_name_can_neither_command_the_terminal_nor_start_a_line(invoke):
+    printed = invoke([web(name="a\x1b[2J\nweb: completes")]).stdout
+    assert printed.startswith("a\\x1b[2J web: completes: refused") and "\nweb" not in printed
+
+
 def test_a_long_and_wide_rollout_is_drawn_in_brief(invoke):
     lines = invoke([web(replicas=60, strategy={"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 0}})]).stdout
     assert "a mark is up to 2 pods" in lines and "more steps" in lines and len(lines.splitlines()) < 45
@@ -152,6 +157,37 @@ def test_stalls_say_why(forecast, objects, flags, reason):
     assert summary(stalled) == ("stalls", 4, 3) and reason in stalled["reason"]
 
 
+def test_the_scheduler_is_quoted_without_its_words_on_preemption(forecast):
+    assert forecast([web(main=SIZED)], None, "--node-cpu", "500m")["reason"].endswith("3 Insufficient cpu.")
+
+
+def test_a_scheduler_that_a_plan_lacks_is_named(forecast):
+    assert "the scheduler volcano" in forecast([web(pod={"schedulerName": "volcano"})], [web()])["reason"]
+
+
+def test_a_node_that_pods_name_is_supplied(forecast):
+    pinned = forecast([web(pod={"nodeName": "big-1", "nodeSelector": {"disk": "ssd"}})])
+    assert summary(pinned) == ("completes", 4, 3) and "Node big-1" in pinned["assumptions"]
+
+
+def test_a_claim_for_one_node_is_said_to_hold_nothing_up(forecast):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    assert "ReadWriteOnce" in forecast([web(), core("PersistentVolumeClaim", "data", spec=spec)])["assumptions"]
+
+
+def test_a_paused_deployment_is_not_said_to_make_a_revision(invoke):
+    printed = invoke([web("web:2", paused=True)], [web()]).stdout
+    assert "web:1 to web:2" in printed and "new revision" not in printed
+
+
+def test_an_export_from_a_cluster_keeps_what_others_have_set(forecast):
+    applied, live = web(), web(replicas=7)
+    del applied["spec"]["replicas"]
+    live["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(applied)}
+    live["spec"]["template"]["metadata"]["annotations"] = {"kubectl.kubernetes.io/restartedAt": "yesterday"}
+    assert summary(forecast([applied], [live])) == ("no-rollout", 7, 7)
+
+
 def test_a_missing_key_stalls(forecast):
     reader = web(main={"env": [{"name": "A", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "typo"}}}]})
     assert "couldn't find key typo" in forecast([reader, core("ConfigMap", "settings")], [web()])["reason"]
@@ -197,7 +233,8 @@ def test_what_the_manifests_take_for_granted_is_supplied_and_said(forecast):
 
 
 def test_an_autoscaler_gives_the_size_that_a_deployment_leaves_out(forecast):
-    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "minReplicas": 4, "maxReplicas": 9}
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "minReplicas": 4, "maxReplicas": 9}
     scaler = core("HorizontalPodAutoscaler", "web", spec=spec) | {"apiVersion": "autoscaling/v2"}
     assert summary(forecast([web(replicas=None), scaler])) == ("completes", 5, 3)
 

@@ -5,15 +5,17 @@ from fractions import Fraction
 
 from releve.model import quantity
 from releve.model.kinds import NODE
+from releve.model.objects import Key
 from releve.model.pods import all_containers
 from releve.model.rounding import rolling_bounds
+from releve.model.types.cluster import Node
+from releve.model.types.meta import Metadata
 from releve.model.types.workload import Deployment
 from releve.reconcile.api import Api
 from releve.reconcile.writes import with_metadata
-from releve.tools.plan.settings import USUAL_NODES, Settings
+from releve.tools.plan.settings import MOST_NODES, USUAL_NODES, Settings
 from releve.tools.stage import missing_node_labels
 
-MOST_NODES = 250
 PLENTY = "1E"
 
 
@@ -38,7 +40,20 @@ async def equip_nodes(api: Api, deployments: Sequence[Deployment], settings: Set
         node = await api.update(with_metadata(node, labels=metadata["labels"] | labels.get(metadata["name"], {})))
         node = {**node, "status": {**node["status"], "capacity": room, "allocatable": room}}
         await api.update_status(node)
-    return [_described(len(api.list(NODE)), settings), *told]
+    return [_described(len(api.list(NODE)), settings), *told, *await _add_named_nodes(api, deployments)]
+
+
+async def _add_named_nodes(api: Api, deployments: Sequence[Deployment]) -> list[str]:
+    """They are cordoned, so that they take no pod but those that name them."""
+    specs = [each["spec"]["template"]["spec"] for each in deployments]
+    labels = {spec["nodeName"]: spec.get("nodeSelector", {}) for spec in specs if "nodeName" in spec}
+    missing = [name for name in labels if not api.get(NODE, Key("", name))]
+    model = api.list(NODE)[0]
+    for name in missing:
+        metadata: Metadata = {"name": name, "labels": model["metadata"]["labels"] | labels[name]}
+        node: Node = {**model, "metadata": metadata, "spec": {"unschedulable": True}}
+        await api.create(node)
+    return [f"Node {name} is supplied too, for the pods that name it." for name in missing]
 
 
 def _takes_a_node(deployment: Deployment) -> bool:

@@ -13,6 +13,7 @@ from releve.tools.plan.settings import Settings
 from releve.tools.plan.tally import Tally
 
 TELLING_EVENTS = ("Killing", "FailedMount", "Unhealthy")  # the most telling first
+ABOUT_PREEMPTION = " no new claims to deallocate"  # from here on, the scheduler says nothing that bears on a plan
 
 
 def why_stalled(api: Api, tally: Tally, settings: Settings) -> str:
@@ -25,15 +26,16 @@ def why_stalled(api: Api, tally: Tally, settings: Settings) -> str:
         return f"nodes refuse the new pods: {pod['status'].get('message')}"
     for obstacle in obstacles([], stuck):
         if obstacle.reason != "CrashLoopBackOff":
-            return f"new pods cannot start ({obstacle.reason}): {obstacle.message}"
+            return f"new pods cannot start ({obstacle.reason}): {obstacle.message.partition(ABOUT_PREEMPTION)[0]}"
     if stuck and settings.never_ready:
         return "the new pods never become ready (--never-ready)"
     if stuck and (trouble := _trouble(api, stuck)):
         return f"the new pods do not become ready, with a start time of {settings.start_time:g}s: {trouble}"
-    seconds = deployment["spec"]["progressDeadlineSeconds"]
     if stuck and "schedulingGates" in stuck[0]["spec"]:
         return "the new pods wait behind their schedulingGates"
-    return f"nothing advances within progressDeadlineSeconds ({seconds})"
+    if stuck and "nodeName" not in stuck[0]["spec"]:
+        return f"the new pods wait for the scheduler {stuck[0]['spec']['schedulerName']}, which a plan cannot run"
+    return f"nothing advances within progressDeadlineSeconds ({deployment['spec']['progressDeadlineSeconds']})"
 
 
 def why_no_rollout(before: Deployment, after: Deployment, changed_objects: Sequence[tuple[str, str]]) -> str:

@@ -2,22 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
 
-from releve.apiserver.requests import PatchType, WriteOptions
 from releve.failure import Failure
-from releve.model.errors import ApiError
-from releve.model.kinds import DEPLOYMENT, POD, kind_of
+from releve.model.kinds import DEPLOYMENT, POD
 from releve.model.manifests import Manifest
 from releve.model.objects import Key
-from releve.model.schema import message_of
-from releve.model.types.meta import Json
 from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment
 from releve.sim import loop
 from releve.sim.cluster import Simulation, simulated
-from releve.tools.drill.release import Entry, of_kind
+from releve.tools.drill.release import of_kind
 from releve.tools.health import is_rolled_out
+from releve.tools.plan.applier import Applier
 from releve.tools.plan.changes import changed_fields
 from releve.tools.plan.nodes import enough_nodes, equip_nodes
 from releve.tools.plan.outcome import Forecast, Outcome, Plan
@@ -26,9 +22,6 @@ from releve.tools.plan.runtime import AssumedRuntime, pod_assumptions
 from releve.tools.plan.script import Script, script_of
 from releve.tools.plan.settings import Settings
 from releve.tools.plan.tally import Tallies, Tally
-from releve.tools.three_way import three_way_patch
-
-AS_KUBECTL = WriteOptions(field_validation="Strict")
 
 
 def plan(new: Sequence[Manifest], old: Sequence[Manifest] | None, settings: Settings) -> Plan:
@@ -55,15 +48,14 @@ class _Performance:
     def __init__(self, sim: Simulation, runtime: AssumedRuntime, script: Script, settings: Settings) -> None:
         self._sim, self._runtime, self._script, self._settings = sim, runtime, script, settings
         self._tallies = Tallies(sim.api)
-        self._applied: dict[tuple[str, Key], Json] = {}
-        self._altered: list[tuple[str, Key]] = []
-        self._refused = dict(script.refused)
+        self._applier = Applier(sim)
         sim.api.watch(POD, runtime.meet)
 
     async def play(self) -> tuple[list[Forecast], list[str]]:
+        """The forecasts, and what was already amiss before the change."""
         tallies = self._tallies.by_deployment
-        for entry in self._script.before:
-            await self._apply(entry, is_an_outcome=self._script.restarts)
+        if (refused := await self._applier.apply(self._script.before)) and not self._script.restarts:
+            raise Failure(f"cannot plan: {next(iter(refused.values()))}")
         await asyncio.gather(*(each.until_settled(0) for each in tallies.values()))
         shortfalls = [self._shortfall(each) for each in tallies.values() if not is_rolled_out(each.deployment)]
         before = {key: each.deployment for key, each in tallies.items()}
@@ -74,32 +66,12 @@ class _Performance:
             return tally.is_new(pod) and tally.new_set not in earlier_sets.get(tally.key, ())
 
         self._runtime.begin_the_change(is_of_a_new_revision)
-        self._altered.clear()
         for tally in tallies.values():
             tally.begin()
-        for entry in self._script.change:
-            await self._apply(entry, is_an_outcome=True)
-        keys = [each.key for each in of_kind(self._script.change, DEPLOYMENT) if each.key not in self._refused]
+        refused = self._script.refused | await self._applier.apply(self._script.change)
+        keys = [each.key for each in of_kind(self._script.change, DEPLOYMENT) if each.key not in refused]
         forecasts = await asyncio.gather(*(self._forecast(tallies[key], before.get(key)) for key in keys))
-        return [*forecasts, *(self._refusal(key, before.get(key)) for key in self._refused)], shortfalls
-
-    async def _apply(self, entry: Entry, *, is_an_outcome: bool) -> None:
-        """As `kubectl apply` does."""
-        kind: Any = kind_of(entry.object)
-        name, server = (kind.name, entry.key), self._sim.server
-        live = self._sim.api.get(kind, entry.key)
-        try:
-            if live is None:
-                await server.create(kind, entry.key.namespace, entry.object, AS_KUBECTL)
-            else:
-                patch = three_way_patch(self._applied.get(name, {}), entry.object, live, message_of(kind))
-                if (await server.patch(kind, entry.key, PatchType.STRATEGIC, patch, AS_KUBECTL)).object != live:
-                    self._altered.append(name)
-        except ApiError as error:
-            if kind is not DEPLOYMENT or not is_an_outcome:
-                raise Failure(f"cannot plan: {entry.refused(error.message)}") from error
-            self._refused[entry.key] = entry.refused(error.message)
-        self._applied[name] = entry.object
+        return [*forecasts, *(_refusal(key, why, before.get(key)) for key, why in refused.items())], shortfalls
 
     def _shortfall(self, tally: Tally) -> str:
         deployment, why = tally.deployment, why_stalled(self._sim.api, tally, Settings(start_time=0))
@@ -136,16 +108,14 @@ class _Performance:
         if not before:
             return "completes", "the Deployment is new"
         if not changes:
-            altered = [(kind, key.name) for kind, key in self._altered if key.namespace == tally.key.namespace]
+            altered = [(kind, key.name) for kind, key in self._applier.altered if key.namespace == tally.key.namespace]
             return "no-rollout", why_no_rollout(before, after, altered)
-        return (
-            "completes",
-            "a restart replaces every pod" if self._script.restarts else f"a new revision: {', '.join(changes)}",
-        )
+        if self._script.restarts:
+            return "completes", "a restart replaces every pod"
+        return "completes", f"a new revision: {', '.join(changes)}"
 
-    def _refusal(self, key: Key, before: Deployment | None) -> Forecast:
-        running = before["status"].get("availableReplicas", 0) if before else 0
-        size = before["spec"]["replicas"] if before else 0
-        return Forecast(
-            key.name, key.namespace, "refused", self._refused[key], max_replicas=size, min_available=running
-        )
+
+def _refusal(key: Key, why: str, before: Deployment | None) -> Forecast:
+    running = before["status"].get("availableReplicas", 0) if before else 0
+    size = before["spec"]["replicas"] if before else 0
+    return Forecast(key.name, key.namespace, "refused", why, max_replicas=size, min_available=running)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from releve.failure import Failure
-from releve.model.kinds import DEPLOYMENT, kind_of
+from releve.model.kinds import CLAIM, DEPLOYMENT, kind_of
 from releve.model.manifests import Manifest
 from releve.model.objects import Key, clone
 from releve.model.types.meta import Json
@@ -15,6 +15,7 @@ from releve.tools.stage import missing_namespaces
 MOST_REPLICAS = 5000
 LEAST_PATIENCE = 600
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+AS_A_RESTART = "The manifests run already, and their pods are replaced as by a rollout restart (--from)."
 
 REFERRED_TO = ("PriorityClass", "ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim")
 PLAYED = ("Namespace", "ResourceQuota", "LimitRange", *REFERRED_TO, "Deployment")  # budgets and Services play no part
@@ -47,9 +48,9 @@ def script_of(new: Sequence[Manifest], old: Sequence[Manifest] | None, namespace
     )
     script.change = _played([_restarted(each) for each in change] if old is None else change)
     if old is None:
-        script.assumptions.insert(
-            0, "The manifests run already, and their pods are replaced as by a rollout restart (--from)."
-        )
+        script.assumptions.insert(0, AS_A_RESTART)
+    if any("ReadWriteOnce" in each.stored["spec"]["accessModes"] for each in of_kind(change, CLAIM)):
+        script.assumptions.append("A ReadWriteOnce claim keeps no pod waiting, as if they all shared one node.")
     if others := sorted({each.object["kind"] for each in new}.intersection(OTHER_WORKLOADS)):
         script.assumptions.append(f"Only Deployments are played: the pods of {', '.join(others)} take no room.")
     script.assumptions = list(dict.fromkeys(script.assumptions))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 CREATION_TIME = 0.5  # from a pod's scheduling to the start of its first container
-USUAL_NODES = 3
+USUAL_NODES, MOST_NODES = 3, 250
 
 
 @dataclass(frozen=True)
