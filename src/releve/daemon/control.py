@@ -15,6 +15,7 @@ from random import Random
 import msgspec
 import uvloop
 
+import releve.daemon.lean_aiohttp  # noqa: F401
 from releve.apiserver.store import Store
 from releve.cluster import running_cluster
 from releve.daemon.access import Access

@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -125,8 +127,20 @@ class Repository:
 
 
 def open_session() -> aiohttp.ClientSession:
-    timeout = aiohttp.ClientTimeout(sock_connect=STALL_SECONDS, sock_read=STALL_SECONDS)
-    return aiohttp.ClientSession(timeout=timeout, headers={"User-Agent": "releve"})
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    learn_authorities = cache(trust.load_default_certs)  # slow, and a local registry never needs them
+
+    async def prepare(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        if request.is_ssl():
+            await asyncio.to_thread(learn_authorities)
+        return await send(request)
+
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=trust),
+        middlewares=[prepare],
+        timeout=aiohttp.ClientTimeout(sock_connect=STALL_SECONDS, sock_read=STALL_SECONDS),
+        headers={"User-Agent": "releve"},
+    )
 
 
 async def registry_url(session: aiohttp.ClientSession, host: str) -> URL:
