@@ -7,8 +7,8 @@ from releve.apiserver.requests import DeleteOptions, WriteOptions
 from releve.model.errors import ApiError
 from releve.model.kinds import kind_of
 from releve.model.objects import Key
-from tests.apiserver.exchanges import NAMESPACE, RECORDING, comparable
-from tests.apiserver.scenarios import OWN, SCENARIOS
+from tests.apiserver.exchanges import NAMESPACE, OWN, RECORDING, comparable
+from tests.apiserver.scenarios import SCENARIOS
 from tests.support.apiserver import create, on_virtual_time, serve
 
 RECORDED = json.loads(gzip.decompress(RECORDING.read_bytes()))

@@ -1,4 +1,7 @@
-"""Deploys go to a Relève of the tests' own or, with DEPLOY_TESTS_KUBECONFIG, to any cluster with myapp:v1 and v2."""
+"""Deploys go to a Relève of the tests' own, or to the cluster in DEPLOY_TESTS_KUBECONFIG if that is set.
+
+Such a cluster needs the images myapp:v1, myapp:v2 and busybox:1.35.
+"""
 
 import asyncio
 import json

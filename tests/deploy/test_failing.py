@@ -44,7 +44,7 @@ def test_a_crash_loop_restores_the_template_and_the_configuration_and_waits_unti
     def release(mode, word, **ports):
         script = 'echo "starting in $MODE mode with $word"; test $MODE = good && exec sleep 600'
         sources = [*FROM_SETTINGS, {"secretRef": {"name": "login"}}]
-        main = {"command": ["sh", "-c", script], "envFrom": sources, "readinessProbe": None}
+        main = {"image": "busybox:1.35", "command": ["sh", "-c", script], "envFrom": sources, "readinessProbe": None}
         secret = manifest("v1", "Secret", "login", stringData={"word": word})
         return app(main=main, strategy={"type": "Recreate"}), config_map(MODE=mode), secret, service(**ports)
 
@@ -68,10 +68,22 @@ def test_a_refused_pod_is_reported_and_rolled_back(site):
     assert site.get(DEPLOYMENT, "web")["spec"]["replicas"] == 1
 
 
-def test_a_first_release_that_fails_has_nothing_to_return_to(site):
-    result = site.deploy(app(main={"envFrom": FROM_SETTINGS}))
+def test_a_first_release_that_cannot_mount_a_volume_has_nothing_to_return_to(site_with_images):
+    site = site_with_images
+    mounted = app(
+        pod_spec={"volumes": [{"name": "v", "configMap": {"name": "settings"}}]},
+        main={"volumeMounts": [{"name": "v", "mountPath": "/settings"}]},
+    )
+    result = site.deploy(mounted)
     assert result["outcome"] == "failed"
-    assert 'configmap "settings" not found' in result["reason"] and "no earlier version" in result["reason"]
+    assert "FailedMount" in result["reason"] and "no earlier version" in result["reason"]
+
+
+def test_a_missing_variable_is_reported_and_rolled_back(site):
+    site.deploy(app(), config_map(a="1"))
+    variable = {"name": "B", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "b"}}}
+    result = site.deploy(app(main={"env": [variable]}))
+    assert result["outcome"] == "rolled-back" and "couldn't find key b" in result["reason"]
 
 
 def test_an_error_that_passes_does_not_fail_the_deploy(site):

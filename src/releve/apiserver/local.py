@@ -10,10 +10,11 @@ from releve.apiserver.registry import Registry
 from releve.apiserver.requests import DeleteOptions, WriteOptions
 from releve.apiserver.store import Store
 from releve.apiserver.watches import Watches
+from releve.model.defaults import apply_defaults
 from releve.model.kinds import DEPLOYMENT, NAMESPACE, Kind, kind_of
 from releve.model.objects import Clock, Key, clone, key_of
 from releve.model.selectors import Selector
-from releve.model.types.meta import Json, R, Resource
+from releve.model.types.meta import Fields, Json, R, Resource
 from releve.reconcile.api import Propagation
 
 _WHOLE, _STATUS, _FINALIZE = WriteOptions(), WriteOptions("status"), WriteOptions("finalize")
@@ -37,8 +38,7 @@ class LocalApi:
         self._watches.listen(kind, listener)
 
     async def create(self, obj: R) -> R:
-        kind, own = _kind(obj), cast(Json, clone(obj))
-        rules.normalise(kind, own)
+        kind, own = _kind(obj), _defaulted_copy(obj)
         return cast(R, (await self._store.transact(lambda: self._registry.create(kind, own, _WHOLE))).object)
 
     async def update(self, obj: R) -> R:
@@ -55,8 +55,7 @@ class LocalApi:
 
     def _update(self, kind: Kind[Any], obj: Any) -> Json:
         old = self._registry.existing(kind, key_of(obj))
-        own = clone({**obj, "metadata": {**obj["metadata"], "managedFields": None}})
-        rules.normalise(kind, own)
+        own = _defaulted_copy({**obj, "metadata": {**obj["metadata"], "managedFields": None}})
         rules.copy_fields(own["metadata"], old["metadata"], "managedFields")
         return self._registry.update(kind, old, own, _WHOLE).object
 
@@ -78,7 +77,15 @@ class LocalApi:
             self._registry.delete(kind, key_of(obj), options)
 
 
-def _kind(obj: Resource) -> Kind[Any]:
+def _defaulted_copy(obj: Fields) -> Json:
+    """An EndpointSlice's endpoints stay shared: they have no defaults, and each pod's change would copy a hundred."""
+    shared = {"endpoints": obj["endpoints"]} if "endpoints" in obj else {}
+    own = clone({**obj, **dict.fromkeys(shared)}) | shared
+    apply_defaults(_kind(obj), own)
+    return own
+
+
+def _kind(obj: Fields) -> Kind[Any]:
     kind = kind_of(obj)
     assert kind, f"not a kind that is served: {obj.get('apiVersion')} {obj.get('kind')}"
     return kind

@@ -1,13 +1,11 @@
 """What the server itself sets on an object, kind by kind, whatever a client sent."""
 
-import base64
 from functools import cache
 from typing import Any
 
 from releve.apiserver.claims import PROTECTION
 from releve.model.decoding import decode
-from releve.model.defaults import apply_defaults
-from releve.model.kinds import CLAIM, DEPLOYMENT, ENDPOINT_SLICE, NAMESPACE, NODE, POD, SECRET, Kind
+from releve.model.kinds import CLAIM, DEPLOYMENT, ENDPOINT_SLICE, NAMESPACE, NODE, POD, Kind
 from releve.model.objects import clone
 from releve.model.pods import qos_class
 from releve.model.types.meta import Json
@@ -22,16 +20,9 @@ _KINDS_WITH_GENERATIONS = frozenset(
         *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
     ]
 )
+_FIRST_PHASES = {"Namespace": "Active", "PersistentVolumeClaim": "Pending", "PersistentVolume": "Pending"}
 _KEPT_METADATA = ("uid", "resourceVersion", "generation", "creationTimestamp")
 _DELETION_METADATA = ("deletionTimestamp", "deletionGracePeriodSeconds")
-
-
-def normalise(kind: Kind[Any], obj: Json) -> None:
-    """Give an object, in place, the form in which it is compared and stored."""
-    apply_defaults(kind, obj)
-    if kind is SECRET and (texts := obj.pop("stringData", None)):
-        encoded = {name: base64.b64encode(text.encode()).decode() for name, text in texts.items()}
-        obj["data"] = obj.get("data", {}) | encoded
 
 
 def prepare_creation(kind: Kind[Any], obj: Json) -> None:
@@ -97,7 +88,7 @@ def _intent(kind: Kind[Any], obj: Json) -> Json:
 @cache
 def _first_status(kind: Kind[Any]) -> Json:
     blank = decode(kind, {"apiVersion": kind.api_version, "kind": kind.name, "status": {}}).object
-    phase = {"phase": "Active"} if kind is NAMESPACE else {"phase": "Pending"} if "Volume" in kind.name else {}
+    phase = {"phase": _FIRST_PHASES[kind.name]} if kind.name in _FIRST_PHASES else {}
     return {**blank.get("status", {}), **phase}
 
 

@@ -27,7 +27,7 @@ def allocate(service: Json, old: Json | None, everyone: Sequence[Json], random: 
         _carry_over(spec, old["spec"])
         _drop_what_the_type_lost(spec, old["spec"])
     others = [each["spec"] for each in everyone if each is not old]
-    errors = _assign_address(spec, old, others, random) if _has_address(spec) else []
+    errors = (_assign_families(spec) or _assign_address(spec, old, others, random)) if _has_address(spec) else []
     if errors := errors or _assign_ports(spec, others, random):
         raise invalid(SERVICE, service["metadata"].get("name", ""), errors)
 
@@ -87,17 +87,22 @@ def _drop_what_the_type_lost(spec: Json, old: Json) -> None:
             port.pop("nodePort", None)
 
 
-def _assign_address(spec: Json, old: Json | None, others: list[Json], random: Random) -> list[FieldError]:
-    selectorless_and_headless = spec.get("clusterIP") == "None" and "selector" not in spec
-    policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if selectorless_and_headless else "SingleStack")
-    if selectorless_and_headless:
+def _assign_families(spec: Json) -> list[FieldError]:
+    if spec.get("clusterIP") == "None" and "selector" not in spec:  # it needs no address of any family
+        policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack")
         spec.setdefault("ipFamilies", ["IPv4"] if policy == "SingleStack" else ["IPv4", "IPv6"])
-    elif policy == "RequireDualStack":
+        return []
+    errors = []
+    if (policy := spec.setdefault("ipFamilyPolicy", "SingleStack")) == "RequireDualStack":
         why = "this cluster is not configured for dual-stack services"
-        return [FieldError.invalid("spec.ipFamilyPolicy", policy, why)]
-    elif "IPv6" in spec.setdefault("ipFamilies", ["IPv4"]):
+        errors.append(FieldError.invalid("spec.ipFamilyPolicy", policy, why))
+    if "IPv6" in spec.setdefault("ipFamilies", ["IPv4"]):
         path = f"spec.ipFamilies[{spec['ipFamilies'].index('IPv6')}]"
-        return [FieldError.invalid(path, "IPv6", "not configured on this cluster")]
+        errors.append(FieldError.invalid(path, "IPv6", "not configured on this cluster"))
+    return errors
+
+
+def _assign_address(spec: Json, old: Json | None, others: list[Json], random: Random) -> list[FieldError]:
     taken = {*RESERVED, *(each["clusterIP"] for each in others if "clusterIP" in each)}
     if "clusterIP" not in spec and "clusterIPs" not in spec:
         numbers = {int.from_bytes(map(int, each.split("."))) for each in taken if each != "None"}
@@ -118,7 +123,7 @@ def _why_not_free(address: str, taken: set[str]) -> str:
     except ValueError:
         return ""  # None, or a mistake that validation names
     if parsed.version != 4 or int(parsed) not in _ADDRESSES:
-        return f"the provided network does not match the current range, {NETWORK}"
+        return f"the provided IP ({address}) is not in the valid range. The range of valid IPs is {NETWORK}"
     return "provided IP is already allocated" if address in taken else ""
 
 

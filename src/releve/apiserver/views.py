@@ -4,7 +4,8 @@ from typing import Any, cast
 
 from releve.apiserver import bodies
 from releve.apiserver.requests import WriteOptions
-from releve.apiserver.rules import copy_fields, normalise
+from releve.apiserver.rules import copy_fields
+from releve.model.defaults import apply_defaults
 from releve.model.errors import FieldError, invalid
 from releve.model.kinds import Kind, kind_of
 from releve.model.objects import Key
@@ -26,7 +27,7 @@ class View:
 
     def to_store(self, sent: Json, old: Json | None) -> Json:
         """What a decoded body, which may be changed, makes of the object."""
-        normalise(self.stored_kind, sent)
+        apply_defaults(self.stored_kind, sent)
         return sent
 
     def configuration(self, key: Key, applied: Json, options: WriteOptions) -> Json:

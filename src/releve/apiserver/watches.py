@@ -72,7 +72,7 @@ class Watches:
         self._watchers[view.stored_kind].append(watcher)
         try:
             yield opening
-            del opening
+            del opening  # or an hour's watch would keep every object that it began with
             while loop.time() < deadline and not watcher.dropped:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(min(BOOKMARK_SECONDS, deadline - loop.time())):

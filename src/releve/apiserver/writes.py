@@ -3,7 +3,7 @@
 from random import Random
 from typing import Any
 
-from releve.apiserver import bodies, rules
+from releve.apiserver import bodies
 from releve.apiserver.admission import pod_security
 from releve.apiserver.ownership.apply import applied
 from releve.apiserver.ownership.managers import track
@@ -15,6 +15,7 @@ from releve.apiserver.requests import PatchType, WriteOptions, Written, invalid_
 from releve.apiserver.store import Store
 from releve.apiserver.views import View
 from releve.model import unsupported
+from releve.model.defaults import apply_defaults
 from releve.model.errors import FieldError, bad_request, invalid
 from releve.model.kinds import BUDGET, NAMESPACE, Kind
 from releve.model.objects import Clock, Key, timestamp
@@ -75,7 +76,7 @@ class Writes:
             patch = {**patch, "metadata": {"name": key.name}}
         merged = applied(kind, old, view.configuration(key, patch, options), options, timestamp(self._now()))
         obj, warnings = bodies.read_patched(kind, key, merged, options)
-        rules.normalise(kind, obj)
+        apply_defaults(kind, obj)
         return self._save(view, old, obj, options, warnings)
 
     def _track_and_save(

@@ -33,15 +33,15 @@ class Evidence:
 
 async def gather(client: Client, witnesses: Sequence[Json], applied: Sequence[Applied]) -> Evidence:
     """Whatever can be read: a lack of evidence must not hold up the rollback."""
-    evidence, secrets = Evidence(), _secret_values(applied)
+    evidence, secrets = Evidence(), secret_values(applied)
     for obj in witnesses:
         with suppress(ApiError, Failure):
-            evidence.events.extend(_hidden(line, secrets) for line in await _events(client, obj))
+            evidence.events.extend(hidden(line, secrets) for line in await _events(client, obj))
         status = obj.get("status", {})
         for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
             if not container.get("ready") and (log := await _log(client, obj, container)):
                 name = f"{obj['metadata']['name']}/{container['name']}"
-                evidence.logs[name] = [_hidden(line, secrets) for line in log.splitlines()]
+                evidence.logs[name] = [hidden(line, secrets) for line in log.splitlines()]
     return evidence
 
 
@@ -71,7 +71,7 @@ async def _log(client: Client, pod: Json, container: Json) -> str:
     return ""
 
 
-def _secret_values(applied: Sequence[Applied]) -> list[str]:
+def secret_values(applied: Sequence[Applied]) -> list[str]:
     """Longest first, and line by line, as a log would show them."""
     secrets = [obj for each in applied if each.kind is SECRET for obj in (each.before, each.after) if obj]
     texts = (
@@ -81,7 +81,7 @@ def _secret_values(applied: Sequence[Applied]) -> list[str]:
     return sorted((line for line in lines if len(line) >= SHORTEST_HIDDEN), key=len, reverse=True)
 
 
-def _hidden(line: str, secrets: Sequence[str]) -> str:
+def hidden(line: str, secrets: Sequence[str]) -> str:
     for secret in secrets:
         line = line.replace(secret, "[secret]")
     return line[:LONGEST_LINE]

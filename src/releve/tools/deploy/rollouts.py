@@ -2,20 +2,24 @@
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from releve.client.api import Change, Client
-from releve.model.kinds import DEPLOYMENT, POD, REPLICA_SET
-from releve.model.objects import condition, controller_of, is_terminating
+from releve.client.api import Client
+from releve.model.kinds import DEPLOYMENT
+from releve.model.objects import condition
 from releve.model.pods import is_ready
-from releve.model.selectors import Selector
-from releve.model.types.meta import Fields, Json
-from releve.tools.apply import Applied
+from releve.model.types.meta import Json
+from releve.tools.apply import Applied, name_of
+from releve.tools.deploy.evidence import hidden, secret_values
+from releve.tools.deploy.missing_config import has_arrived, unmountable
+from releve.tools.deploy.sight import Sight
 from releve.tools.deploy.waves import wave
 from releve.tools.health import Obstacle, is_rolled_out, obstacles
 
+TICK_SECONDS = 0.25
 # With no readiness probe, a container counts as available in the moment before it crashes.
 UNPROBED_SECONDS = 3
 
@@ -26,21 +30,18 @@ class Stalled(Exception):
         self.witnesses = witnesses  # the objects whose events and logs tell more
 
 
-class Superseded(Exception):
-    pass
-
-
 async def follow(
     client: Client, applied: Sequence[Applied], timeout: float, say: Callable[[str], None], leeway: float = 0
 ) -> None:
     """Return once every Deployment among these has rolled out. `leeway` is added to the patience with any obstacle."""
+    secrets = secret_values(applied)
     try:
         async with asyncio.TaskGroup() as group:
             for each in (each for each in applied if each.kind is DEPLOYMENT):
                 if each.after["spec"].get("paused"):
                     say(f"{each.name} is paused: it rolls when it is resumed")
                 else:
-                    group.create_task(_Rollout(each, timeout, leeway, say).follow(client))
+                    group.create_task(_Rollout(client, each, secrets, leeway, say).follow(timeout))
     except ExceptionGroup as errors:
         raise _first(errors) from None
 
@@ -50,127 +51,93 @@ def _first(error: Exception) -> Exception:
 
 
 class _Rollout:
-    def __init__(self, applied: Applied, timeout: float, leeway: float, say: Callable[[str], None]) -> None:
-        self._applied, self._timeout, self._leeway, self._say = applied, timeout, leeway, say
-        self._clock = asyncio.get_running_loop().time
-        self._began = self._clock()
-        self._seen: dict[str, dict[str, Any]] = {kind.name: {} for kind in (DEPLOYMENT, REPLICA_SET, POD)}
-        self._changed = asyncio.Event()
-        self._deployment: Any = applied.after
+    def __init__(
+        self, client: Client, applied: Applied, secrets: list[str], leeway: float, say: Callable[[str], None]
+    ) -> None:
+        self._client, self._applied, self._leeway, self._say = client, applied, leeway, say
+        self._sight, self._secrets = Sight(applied.after), secrets
+        self._began = asyncio.get_running_loop().time()
+        self._is_new = not applied.before or applied.before["spec"]["template"] != applied.after["spec"]["template"]
         self._obstacles: dict[Obstacle, float] = {}  # since when
-        self._shown: set[str] = set()
-        self._last_wave = ""
+        self._shown_reasons: set[str] = set()
+        self._shown_wave = ""
         self._serving_since = math.inf
 
-    async def follow(self, client: Client) -> None:
-        namespace, name = self._applied.key
-        labels = str(Selector.of(self._deployment["spec"]["selector"]))
+    async def follow(self, timeout: float) -> None:
         async with asyncio.TaskGroup() as group:
-            watching = [
-                group.create_task(self._track(client.watch(DEPLOYMENT, namespace, fields=f"metadata.name={name}"))),
-                group.create_task(self._track(client.watch(REPLICA_SET, namespace, labels))),
-                group.create_task(self._track(client.watch(POD, namespace, labels))),
-            ]
-            while not self._is_done():
-                self._changed.clear()
+            watching = group.create_task(self._sight.watch(self._client))
+            while not await self._is_done(timeout):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), 0.25)
-            for task in watching:
-                task.cancel()
+                    async with asyncio.timeout(TICK_SECONDS):
+                        await self._sight.changed.wait()
+            watching.cancel()
+        self._report("rolled out")
 
-    async def _track(self, changes: AsyncGenerator[Change[Any], None]) -> None:
-        async with aclosing(changes):
-            async for what, obj in changes:
-                if obj["kind"] == DEPLOYMENT.name:
-                    self._take_deployment(what, obj)
-                elif what == "DELETED":
-                    self._seen[obj["kind"]].pop(obj["metadata"]["uid"], None)
-                else:
-                    self._seen[obj["kind"]][obj["metadata"]["uid"]] = obj
-                self._changed.set()
+    async def _is_done(self, timeout: float) -> bool:
+        self._sight.changed.clear()
+        now, deployment, pods = self._elapsed(), self._sight.deployment, self._sight.new_pods()
+        self._show_wave()
+        await self._weigh_obstacles(now, pods)
+        if is_rolled_out(deployment) and sum(map(is_ready, pods)) >= deployment["spec"]["replicas"]:
+            self._serving_since = min(self._serving_since, now)
+        elif now < timeout:
+            self._serving_since = math.inf
+        else:
+            raise self._timed_out(timeout, [pod for pod in pods if not is_ready(pod)])
+        return now - self._serving_since >= self._confirmation_seconds()
 
-    def _take_deployment(self, what: str, deployment: Json) -> None:
-        if what == "DELETED" or deployment["spec"]["template"] != self._applied.after["spec"]["template"]:
-            raise Superseded(f"someone else has {'deleted' if what == 'DELETED' else 'changed'} {self._applied.name}")
-        self._deployment = deployment
-
-    def _is_done(self) -> bool:
-        now, (new, old), pods = self._clock(), self._replica_sets(), self._new_pods()
-        if (new or old) and self._last_wave != (line := wave(new, old)):
-            self._last_wave = line
-            self._report(line)
-        self._weigh(now, pods)
-        is_serving = (
-            is_rolled_out(self._deployment) and sum(map(is_ready, pods)) >= self._deployment["spec"]["replicas"]
-        )
-        self._serving_since = min(self._serving_since, now) if is_serving else math.inf
-        if now - self._serving_since >= self._confirmation_seconds():
-            self._report("rolled out")
-            return True
-        if now - self._began >= self._timeout and not is_serving:
-            raise self._timed_out(pods)
-        return False
-
-    def _weigh(self, now: float, pods: list[Any]) -> None:
+    async def _weigh_obstacles(self, now: float, pods: list[Any]) -> None:
         """Raise once an obstacle has lasted too long to be a passing error."""
-        found = [each for each in obstacles([self._deployment], pods) if not self._is_inherited(each)]
-        self._obstacles = {each: self._obstacles.get(each, now) for each in found}
+        found = [*map(self._discreet, obstacles([self._sight.deployment], pods))]
+        found += unmountable(pods, self._sight.failed_mounts())
+        self._obstacles = {each: self._obstacles.get(each, now) for each in found if not self._is_inherited(each)}
         for obstacle, since in self._obstacles.items():
-            if now - since >= obstacle.patience + self._leeway:
-                culprits = [pod for pod in pods if obstacle.object == f"pod/{pod['metadata']['name']}"]
-                raise Stalled(f"{self._applied.name} cannot roll out: {obstacle}", self._witnesses(culprits))
-            if obstacle.reason not in self._shown:
-                self._shown.add(obstacle.reason)
-                self._report(f"waiting to see if this passes: {obstacle}")
+            if now - since < obstacle.patience + self._leeway:
+                self._show_once(obstacle)
+            elif await has_arrived(self._client, self._applied.key.namespace, obstacle):
+                self._obstacles[obstacle] = now
+            else:
+                culprits = [pod for pod in pods if name_of(pod) == obstacle.object]
+                raise self._stalled(f"cannot roll out: {obstacle}", culprits)
+
+    def _discreet(self, obstacle: Obstacle) -> Obstacle:
+        """A crash's message is the container's own last words."""
+        is_crash = obstacle.reason == "CrashLoopBackOff"
+        return replace(obstacle, message=hidden(obstacle.message, self._secrets)) if is_crash else obstacle
 
     def _is_inherited(self, obstacle: Obstacle) -> bool:
         """A missed deadline stays on a Deployment until the release that replaces the failed one makes progress."""
-        return (
-            obstacle.reason == "ProgressDeadlineExceeded"
-            and self._is_new_template()
-            and condition(self._deployment, "Progressing") == condition(self._applied.before or {}, "Progressing")
-        )
-
-    def _is_new_template(self) -> bool:
-        before, after = self._applied.before, self._applied.after
-        return not before or before["spec"]["template"] != after["spec"]["template"]
+        before, now = (condition(each or {}, "Progressing") for each in (self._applied.before, self._sight.deployment))
+        return obstacle.reason == "ProgressDeadlineExceeded" and self._is_new and before == now
 
     def _confirmation_seconds(self) -> float:
-        spec = self._deployment["spec"]
+        spec = self._sight.deployment["spec"]
         is_probed = all("readinessProbe" in each for each in spec["template"]["spec"]["containers"])
-        if is_probed or not (spec["replicas"] and self._is_new_template()):
+        if is_probed or not (spec["replicas"] and self._is_new):
             return 0
         return float(max(0, UNPROBED_SECONDS - spec.get("minReadySeconds", 0)))
 
-    def _timed_out(self, pods: list[Any]) -> Stalled:
-        unready = [pod for pod in pods if not is_ready(pod)]
-        causes = [*map(str, self._obstacles), *(f"pod/{pod['metadata']['name']} is not ready" for pod in unready)]
-        why = f"{self._applied.name} timed out after {self._timeout:g}s: {next(iter(causes), self._last_wave)}"
-        return Stalled(why, self._witnesses(unready[:1]))
+    def _timed_out(self, timeout: float, unready: list[Json]) -> Stalled:
+        causes = [*map(str, self._obstacles), *(f"{name_of(pod)} is not ready" for pod in unready), self._shown_wave]
+        return self._stalled(f"timed out after {timeout:g}s: {causes[0]}", unready[:1])
 
-    def _witnesses(self, pods: list[Json]) -> list[Json]:
-        return pods or [self._deployment, *self._replica_sets()[0]]
+    def _stalled(self, why: str, culprits: list[Json]) -> Stalled:
+        witnesses = culprits or [self._sight.deployment, *self._sight.replica_sets()[0]]
+        return Stalled(f"{self._applied.name} {why}", witnesses)
 
-    def _replica_sets(self) -> tuple[list[Json], list[Json]]:
-        """Those with our template, and the rest."""
-        template, uid = self._deployment["spec"]["template"], self._deployment["metadata"]["uid"]
-        owned = [each for each in self._seen[REPLICA_SET.name].values() if _owner_uid(each) == uid]
-        new = [each for each in owned if _unhashed(each["spec"]["template"]) == _unhashed(template)]
-        return new, [each for each in owned if each not in new]
+    def _show_wave(self) -> None:
+        new, old = self._sight.replica_sets()
+        if (new or old) and (line := wave(new, old)) != self._shown_wave:
+            self._shown_wave = line
+            self._report(line)
 
-    def _new_pods(self) -> list[Any]:
-        owners = {each["metadata"]["uid"] for each in self._replica_sets()[0]}
-        pods = (pod for pod in self._seen[POD.name].values() if _owner_uid(pod) in owners)
-        return [pod for pod in pods if not is_terminating(pod) and pod["status"].get("phase") != "Failed"]
+    def _show_once(self, obstacle: Obstacle) -> None:
+        if obstacle.reason not in self._shown_reasons:
+            self._shown_reasons.add(obstacle.reason)
+            self._report(f"waiting to see if this passes: {obstacle}")
 
     def _report(self, line: str) -> None:
-        self._say(f"{self._clock() - self._began:6.1f}s  {self._applied.key.name}  {line}")
+        self._say(f"{self._elapsed():6.1f}s  {self._applied.key.name}  {line}")
 
-
-def _owner_uid(obj: Fields) -> str | None:
-    return (controller_of(obj) or {}).get("uid")
-
-
-def _unhashed(template: Json) -> Json:
-    labels = {**template["metadata"].get("labels", {}), "pod-template-hash": ""}
-    return {**template, "metadata": {**template["metadata"], "labels": labels}}
+    def _elapsed(self) -> float:
+        return asyncio.get_running_loop().time() - self._began

@@ -13,7 +13,8 @@ from releve.tools.apply import Applied, Refused, apply, dry_run, name_of
 from releve.tools.deploy.configuration import protect_annotation, restart_patch, roll_other_users
 from releve.tools.deploy.evidence import Evidence, gather
 from releve.tools.deploy.rollback import restore
-from releve.tools.deploy.rollouts import Stalled, Superseded, follow
+from releve.tools.deploy.rollouts import Stalled, follow
+from releve.tools.deploy.sight import Superseded
 
 Outcome = Literal["deployed", "unchanged", "rolled-back", "failed"]
 
