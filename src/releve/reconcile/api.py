@@ -35,10 +35,13 @@ class Api(Protocol):
     async def create(self, obj: R) -> R: ...
 
     async def update(self, obj: R) -> R:
-        """Replace all but the status. A stale resourceVersion is a Conflict; a change of nothing is not written."""
+        """Replace all but the status. A stale resourceVersion is a Conflict; a change of nothing is not written.
+
+        With no resourceVersion, the write is unconditional.
+        """
 
     async def update_status(self, obj: R) -> R:
-        """Replace the status, by the same rules."""
+        """Replace the status, by the same rules. A Deployment's annotations and a Namespace's finalizers go with it."""
 
     async def bind(self, pod: Resource, node: str) -> None:
         """Give a pod its node, and mark it PodScheduled."""
