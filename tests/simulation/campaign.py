@@ -84,9 +84,10 @@ class Run:
             self._store.doomed.clear()
             await self._sim.kill_control()
             self._store.on_change = lambda change: None
-            await asyncio.sleep(self._random.choice([0.5, 1, 6]))
+            downtime = self._random.choice([0.5, 1, 6])
+            self._invariants.unsettle("availability", "budget", downtime=downtime)
+            await asyncio.sleep(downtime)
             await self._sim.start_control()
-            self._invariants.unsettle("availability", "budget")
             self._restarts += 1
         await trouble
 

@@ -12,6 +12,7 @@ from releve.sim.loop import wall_clock
 
 # For this long after a pod fails or control restarts, a controller may still act on the status from before.
 UNSETTLED_SECONDS = 3
+IN_FLIGHT_SECONDS = 1  # the longest between what a controller read and the write that it decided on
 
 
 def uid(obj):
@@ -53,10 +54,12 @@ class Invariants:
         self._versions = 0
         self._unsettled = defaultdict(float)  # until when, by concern
         self._lost_pods = set()
+        self._taken_at = []  # when a user or a lost node took a pod from its set
         self._hooked_at = {}
 
-    def unsettle(self, *concerns):
-        self._unsettled.update(dict.fromkeys(concerns, wall_clock() + UNSETTLED_SECONDS))
+    def unsettle(self, *concerns, downtime=0):
+        for concern in concerns:
+            self._unsettled[concern] = max(self._unsettled[concern], wall_clock() + downtime + UNSETTLED_SECONDS)
 
     def observe(self, kind, before, after):
         by_user = asyncio.current_task() in self.users
@@ -122,8 +125,13 @@ class Invariants:
     def _pod_written(self, before, after, by_user):
         if not before:
             self._pod_created(after)
-        elif not is_terminating(before) and (not after or is_terminating(after)) and not by_user:
-            self._pod_deleted(before)
+        elif not is_terminating(before) and (not after or is_terminating(after)):
+            if by_user or uid(before) in self._lost_pods:
+                self._taken_at.append(wall_clock())
+            else:
+                self._pod_deleted(before)
+        elif not is_finished(before) and after and is_finished(after) and not is_terminating(after):
+            self._taken_at.append(wall_clock())
         if is_serving(before) and not is_serving(after):
             if by_user and condition(before, "DisruptionTarget").get("reason") == "EvictionByEvictionAPI":
                 self._pod_evicted(before)
@@ -142,9 +150,11 @@ class Invariants:
             self._require(self._active(owner) <= wanted, "a set never makes a pod too many", pod)
 
     def _pod_deleted(self, pod):
+        """A scale-down cannot know of the pods that others take while its own deletions are in flight."""
         owner = self._owner(pod)
-        if owner and not is_terminating(owner) and uid(pod) not in self._lost_pods:
-            surplus = self._active(owner) >= min(spec["replicas"] for spec in self._in_force(owner))
+        if owner and not is_terminating(owner):
+            unseen = sum(wall_clock() - each < IN_FLIGHT_SECONDS for each in self._taken_at)
+            surplus = self._active(owner) + unseen >= min(spec["replicas"] for spec in self._in_force(owner))
             self._require(surplus, "nothing with a live owner is collected", pod)
 
     def _pod_evicted(self, pod):
