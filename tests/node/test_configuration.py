@@ -132,6 +132,17 @@ async def test_projected_files_follow_their_sources_and_outlast_them(b):
     assert (b.ready(), b.status()["restartCount"]) == (True, 0)
 
 
+@on_virtual_clock()
+async def test_a_volume_whose_source_has_gone_does_not_keep_a_new_secret_from_another(b):
+    volumes = [{"name": "a", "configMap": {"name": "settings"}}, {"name": "b", "secret": {"secretName": "login"}}]
+    mounts = [{"name": name, "mountPath": f"/{name}"} for name in "ab"]
+    await b.start(SETTINGS, LOGIN, pod(main={"volumeMounts": mounts}, volumes=volumes))
+    await b.api.delete(b.get(CONFIG_MAP, "settings"))
+    await b.apply(manifest("Secret", "login", stringData={"word": "rotated"}))
+    await sleep(1)
+    assert b.runtime.pods[b.uid()].volumes["b"].files["word"].content == b"rotated"
+
+
 @pytest.mark.parametrize(
     ("source", "volume"),
     [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from releve.model.types.meta import Fields
 from releve.node.pods.images import RETRY, Blocked
 from releve.node.pods.resident import Resident
 from releve.node.runtime import RuntimeFailure, Volume
@@ -28,17 +29,27 @@ async def keep_furnished(pod: Resident) -> None:
 
 
 async def _furnish(pod: Resident, made: dict[str, Volume]) -> None:
-    spec, runtime = pod.object["spec"], pod.parts.runtime
-    wanted = {}
-    for volume in mounted_volumes(spec):
-        with _mounting(volume["name"]):
-            wanted[volume["name"]] = volume_of(pod.inputs(), volume)
+    """A volume in trouble holds back a new pod's sandbox, but never an update to another volume."""
+    volumes, troubles = mounted_volumes(pod.object["spec"]), []
     if not pod.record.ip:
+        for volume in volumes:
+            with _mounting(volume["name"]):
+                volume_of(pod.inputs(), volume)
         await _create_sandbox(pod)
-    for name, contents in wanted.items():
-        if made.get(name) != contents:
-            with _mounting(name):
-                await runtime.set_volume(pod.uid, name, contents, spec.get("securityContext", {}).get("fsGroup"))
+    for volume in volumes:
+        try:
+            await _update(pod, volume, made)
+        except Blocked as blocked:
+            troubles.append(blocked)
+    if troubles:
+        raise troubles[0]
+
+
+async def _update(pod: Resident, volume: Fields, made: dict[str, Volume]) -> None:
+    name, fs_group = volume["name"], pod.object["spec"].get("securityContext", {}).get("fsGroup")
+    with _mounting(name):
+        if made.get(name) != (contents := volume_of(pod.inputs(), volume)):
+            await pod.parts.runtime.set_volume(pod.uid, name, contents, fs_group)
             made[name] = contents
 
 
