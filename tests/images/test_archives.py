@@ -1,11 +1,12 @@
 import gzip
 import json
+import subprocess
 
 import pytest
 
 from releve.host.images.documents import ARCHITECTURE
 from tests.support import needs
-from tests.support.cluster import Cluster, run
+from tests.support.cluster import RELEVE, Cluster, run
 from tests.support.registry import digest_of, layer, tar
 
 LAYER = tar({"file": b"content"})
@@ -50,6 +51,20 @@ def test_load_list_and_remove(images):
     assert list((images.folder / "blobs").iterdir()) == []
 
 
+def test_an_archive_may_come_through_a_pipe(images, tmp_path):
+    command = [*RELEVE, "image", "load", "--state-dir", tmp_path / "state", "-"]
+    subprocess.run(command, input=gzip.compress(docker_save()), check=True)
+    assert images.names() == ["docker.io/library/myapp:dev"]
+
+
+def test_one_name_is_not_given_to_two_images(images):
+    two = [{"Config": "config.json", "Layers": layers} for layers in ([], ["abc/layer.tar"])]
+    refused = images.load(docker_save(**{"manifest.json": json.dumps(two).encode()}), "--name=a:1", check=False)
+    assert "holds 2 images" in refused.stderr
+    assert "one archive" in images.load(docker_save(), "other.tar", "--name=a:1", check=False).stderr
+    assert images.names() == []
+
+
 def test_a_loaded_image_is_not_pulled(images, registry, pull, folder):
     images.load(docker_save(["myapp:latest"]))
     images.folder.rename(folder)
@@ -64,6 +79,7 @@ def test_a_loaded_image_is_not_pulled(images, registry, pull, folder):
         (docker_save()[:1500], "not a whole tar archive"),
         (LAYER, "docker save"),
         (docker_save(None), "--name"),
+        (docker_save(**{"manifest.json": b"[]"}), "holds no image"),
         (docker_save(**{"abc/layer.tar": None}), "lacks abc/layer.tar"),
         (docker_save(**{"config.json": b'{"os": "windows"}'}), "built for windows"),
         (docker_save(**{f"blobs/sha256/{'0' * 64}": b"other"}), "unexpected commit digest"),

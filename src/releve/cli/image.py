@@ -30,6 +30,8 @@ def load(archives: tuple[Path, ...], name: str | None, folder: StateFolder) -> N
 
     A loaded image is never pulled, whatever a pod's imagePullPolicy, until it is removed.
     """
+    if name and len(archives) > 1:
+        raise click.UsageError("--name can name only one image, so give one archive")
     for archive in archives:
         for entry in load_images(folder, archive, name, _open_with_progress):
             click.echo(f"Loaded {entry.name}")

@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from releve.host.images.catalogue import Catalogue, Entry, parse_name
-from releve.host.images.documents import LARGEST_DOCUMENT, Descriptor, Manifest, read_document
+from releve.host.images.documents import ARCHITECTURE, LARGEST_DOCUMENT, Descriptor, Manifest, read_document
 from releve.model.image_name import ImageName
 from releve.node.runtime import RuntimeFailure
 
@@ -36,6 +36,10 @@ def load_archive(catalogue: Catalogue, stream: IO[bytes], name: ImageName | None
             images = list(_oci_images(catalogue, files["index.json"]))
         else:
             raise RuntimeFailure("it has no manifest.json and no index.json; make it with `docker save`")
+        if not images:
+            raise RuntimeFailure(f"it holds no image for linux/{ARCHITECTURE}")
+        if name and (count := len({digest for digest, _ in images})) > 1:
+            raise RuntimeFailure(f"it holds {count} images, and --name can name only one")
 
         entries = []
         for digest, names in images:
