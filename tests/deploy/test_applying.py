@@ -1,6 +1,8 @@
 import pytest
 
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE, REPLICA_SET, SECRET, SERVICE
+from releve.tools.apply import apply
+from releve.tools.deploy.configuration import RESTART_OWED
 from tests.support.apiserver import config_map, manifest, pod, service
 from tests.support.releases import FROM_SETTINGS, app, main_of
 
@@ -134,6 +136,24 @@ def test_changed_configuration_rolls_the_deployments_that_use_it_and_no_other(si
     assert revisions() == {"web": "2", "bystander": "1", "elsewhere": "1"}
     site.deploy(web, bystander, config_map(metadata={"labels": {"only": "metadata"}}, a="2"), login("b"))
     assert revisions() == {"web": "2", "bystander": "1", "elsewhere": "2"}
+
+
+def test_a_deploy_cut_short_after_its_configuration_rolls_when_it_is_run_again(site, monkeypatch):
+    async def until_the_deployment(client, obj, unrecorded):
+        if obj["kind"] == "Deployment":
+            raise KeyboardInterrupt
+        return await apply(client, obj, unrecorded)
+
+    web = idle(main={"envFrom": FROM_SETTINGS})
+    site.deploy(web, config_map(a="1"))
+    with monkeypatch.context() as patched:
+        patched.setattr("releve.tools.deploy.run.apply", until_the_deployment)
+        assert site.command([web, config_map(a="2")]).exit_code == 130
+    assert (site.get(CONFIG_MAP, "settings")["data"], len(site.list(REPLICA_SET))) == ({"a": "2"}, 1)
+
+    assert [site.deploy(web, config_map(a="2"))["outcome"] for _ in range(2)] == ["deployed", "unchanged"]
+    assert len(site.list(REPLICA_SET)) == 2
+    assert RESTART_OWED not in site.get(CONFIG_MAP, "settings")["metadata"]["annotations"]
 
 
 def test_a_paused_deployment_is_not_waited_for(site):

@@ -85,6 +85,11 @@ async def apply(client: Client, obj: Json, unrecorded: Json | None = None) -> Ap
         raise Refused([(obj, explained(error))]) from error
 
 
+async def foresee(client: Client, obj: Json) -> Applied:
+    """What applying it would do. Raises ApiError."""
+    return await _apply(client, obj, DRY_RUN, {})
+
+
 def name_of(obj: Json) -> str:
     name = obj["metadata"].get("name") if isinstance(obj.get("metadata"), dict) else None
     return f"{obj['kind'].lower()}/{name}" if name else str(obj["kind"])
@@ -115,7 +120,7 @@ def explained(error: ApiError) -> str:
 
 async def _objection(client: Client, obj: Json, everything: Sequence[Json]) -> str:
     try:
-        await _apply(client, obj, DRY_RUN, {})
+        await foresee(client, obj)
     except ApiError as error:
         if error.code == 404 and error.details.get("kind") == NAMESPACE.plural:
             if f"namespace/{error.details.get('name')}" in map(name_of, everything):

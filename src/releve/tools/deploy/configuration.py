@@ -2,17 +2,39 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from releve.client.api import Client
+from releve.client.api import MERGE_PATCH, Client
 from releve.model.decoding import decode
 from releve.model.errors import ApiError
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
-from releve.model.objects import key_of
+from releve.model.objects import clone, key_of
 from releve.model.pods import config_references
 from releve.model.types.meta import Fields, Json
-from releve.tools.apply import Applied, Refused, explained
+from releve.tools.apply import WRITING, Applied, Refused, explained, foresee
 
 RESTARTED_FOR = "releve.dev/restarted-for"
+# On a ConfigMap or a Secret, from the write that changes it until its users are rolled. If a deploy is cut short
+# in between, the next one finds no change in the data, but finds this.
+RESTART_OWED = "releve.dev/restart-owed"
+CONFIGURATION = (CONFIG_MAP, SECRET)
+
+
+async def debt_patch(client: Client, configuration: Json) -> Json | None:
+    with suppress(ApiError):  # applying it will say why
+        if _is_new_configuration(await foresee(client, configuration)):
+            return {"metadata": {"annotations": {RESTART_OWED: "true"}}}
+    return None
+
+
+async def clear_debt(client: Client, applied: Applied) -> Applied:
+    if not _owes_restart(applied.after):
+        return applied
+    cleared = {"metadata": {"annotations": {RESTART_OWED: None}}}
+    await client.patch(applied.kind, applied.key, cleared, MERGE_PATCH, WRITING)
+    ours = clone(applied.after)  # not the server's answer, or a rollback would undo what others wrote meanwhile
+    del ours["metadata"]["annotations"][RESTART_OWED]
+    return replace(applied, after=ours)
 
 
 def restart_patch(deployment: Fields, namespace: str, applied: Sequence[Applied]) -> Json | None:
@@ -64,5 +86,10 @@ def _annotation(deployment: Json | None) -> str:
 
 
 def _is_new_configuration(applied: Applied) -> bool:
-    before, is_configuration = applied.before or {}, applied.kind in (CONFIG_MAP, SECRET)
-    return is_configuration and any(before.get(part) != applied.after.get(part) for part in ("data", "binaryData"))
+    before = applied.before or {}
+    has_changed = any(before.get(part) != applied.after.get(part) for part in ("data", "binaryData"))
+    return applied.kind in CONFIGURATION and (has_changed or _owes_restart(before))
+
+
+def _owes_restart(obj: Json) -> bool:
+    return RESTART_OWED in obj.get("metadata", {}).get("annotations", ())

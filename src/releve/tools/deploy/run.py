@@ -9,8 +9,16 @@ from releve.failure import Failure
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT
 from releve.model.manifests import Manifest, in_dependency_order
+from releve.model.types.meta import Json
 from releve.tools.apply import Applied, Refused, apply, dry_run, name_of
-from releve.tools.deploy.configuration import protect_annotation, restart_patch, roll_other_users
+from releve.tools.deploy.configuration import (
+    CONFIGURATION,
+    clear_debt,
+    debt_patch,
+    protect_annotation,
+    restart_patch,
+    roll_other_users,
+)
 from releve.tools.deploy.evidence import Evidence, gather
 from releve.tools.deploy.rollback import restore
 from releve.tools.deploy.rollouts import Stalled, follow
@@ -74,12 +82,17 @@ class Deploy:
 
     async def _apply(self) -> None:
         for obj in self._objects:
-            kind = await self._client.kind_for(obj)
-            namespace = obj["metadata"].get("namespace") or self._client.target.namespace
-            restart = restart_patch(obj, namespace, self._applied) if kind is DEPLOYMENT else None
-            await self._note(await apply(self._client, obj, restart))
+            await self._note(await apply(self._client, obj, await self._annotating(obj)))
         async for rolled in roll_other_users(self._client, list(self._applied)):
             await self._note(rolled)
+        self._applied = [await clear_debt(self._client, each) for each in self._applied]
+
+    async def _annotating(self, obj: Json) -> Json | None:
+        """What goes into the object's write so that changed configuration reaches the pods."""
+        kind = await self._client.kind_for(obj)
+        if kind is DEPLOYMENT:
+            return restart_patch(obj, obj["metadata"].get("namespace") or self._client.target.namespace, self._applied)
+        return await debt_patch(self._client, obj) if kind in CONFIGURATION else None
 
     async def _note(self, applied: Applied) -> None:
         self._applied.append(applied)
