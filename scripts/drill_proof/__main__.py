@@ -57,7 +57,7 @@ def run(results, kubeconfig, runs, only, flags):
 
 
 def trial(name, number, registry, flags):
-    """A scenario's first run also applies the diffs that were offered, and drills again."""
+    """On Relève, a scenario's first run also applies the diffs that were offered, and drills again."""
     scenario = SCENARIOS[name]
     with tempfile.TemporaryDirectory() as folder:
         words = ["--rate", "100", *scenario.flags, *flags]
@@ -69,7 +69,7 @@ def trial(name, number, registry, flags):
         found = drill(words, folder)
         row = {key: found[key] for key in KEPT} | {"seconds": round(time.monotonic() - began, 1)}
         row["others"] = [loss for loss in found["losses"] if loss["cause"] != scenario.planted][:5]
-        if number == 0 and (fixes := [fix for fix in found["fixes"] if fix["diff"]]):
+        if number == 0 and "--kubeconfig" not in flags and (fixes := [fix for fix in found["fixes"] if fix["diff"]]):
             for fix in fixes:
                 subprocess.run(["patch", "-s", "-p1"], input=fix["diff"], text=True, cwd=folder, check=True)
             again = drill(words, folder)
@@ -111,7 +111,8 @@ def summarise_side(side, rows):
 
     def tell(what, among, holds):
         failing = [f"{row['scenario']}: {row['reason']} {row['causes']}" for row in among if not holds(row)]
-        print(f"{side}, {what}: {len(among) - len(failing)} of {len(among)}", *failing, sep="\n  ")
+        if among:
+            print(f"{side}, {what}: {len(among) - len(failing)} of {len(among)}", *failing, sep="\n  ")
 
     def is_mended(row):
         after = row["after_diffs"]

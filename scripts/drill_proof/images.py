@@ -20,8 +20,8 @@ HERE = Path(__file__).parent
 NGINX_CONF = b"""events {}
 http { access_log off; keepalive_time 1s; server { listen 8080; location / { return 200 "ok\\n"; } } }
 """
-UVICORN = "python3 -m uvicorn --app-dir /app --host 0.0.0.0 --port 8080 --no-access-log --lifespan off asgi:app"
-GUNICORN = "python3 -m gunicorn --chdir /app --bind :8080 --threads 8 wsgi"
+UVICORN = "python3 -m uvicorn --host 0.0.0.0 --port 8080 --no-access-log --lifespan off asgi:app"
+GUNICORN = "python3 -m gunicorn --bind :8080 --threads 8 wsgi"
 
 
 def publish(registry):
@@ -38,4 +38,4 @@ def publish(registry):
         ),
     }
     for name, (layers, command) in servers.items():
-        registry.add(f"drill/{name}:1", layers, Env=[PATH], Cmd=command)
+        registry.add(f"drill/{name}:1", layers, Env=[PATH], Cmd=command, WorkingDir="/app")

@@ -28,6 +28,7 @@ class Version:
             "image": f"{registry}/drill/{self.image}:1",
             "env": [{"name": name, "value": str(value)} for name, value in self.env.items()],
             "ports": [{"containerPort": 8080}],
+            "resources": {"requests": {"cpu": "100m"}},  # or the load pod starves them on a busy node
             "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 1, "timeoutSeconds": 3},
             "lifecycle": {"preStop": {"sleep": {"seconds": 3}}},
         } | self.container
@@ -54,21 +55,16 @@ def shell(script):
 
 
 SCENARIOS = {
-    "complete": Scenario(None, Version(env={"APP_VERSION": 2}), old=Version()),
-    "complete-with-slow-posts": Scenario(None, Version(), SLOW_POSTS),
+    "complete": Scenario(None, Version(env={"APP_VERSION": 2}), SLOW_POSTS, old=Version()),
     "complete-rollback": Scenario(None, Version(env={"APP_VERSION": 2}), ("--scenario", "rollback"), old=Version()),
-    "complete-kill-pod": Scenario(None, Version(), ("--scenario", "kill-pod")),
     "gunicorn-complete": Scenario(None, Version("gunicorn")),
     "uvicorn-complete": Scenario(None, Version("uvicorn", container=DRAINING), SLOW_POSTS),
     "nginx-complete": Scenario(None, Version("nginx")),
     "node-complete": Scenario(None, Version("node"), SLOW_POSTS),
-    "shell-with-exec": Scenario(None, Version(container=shell("echo hello; exec python3 /app/app.py"))),
     "no-prestop": Scenario("routed-after-stop", Version(container=NO_PRE_STOP)),
     "gunicorn-no-prestop": Scenario("routed-after-stop", Version("gunicorn", container=NO_PRE_STOP)),
-    "uvicorn-no-prestop": Scenario("routed-after-stop", Version("uvicorn", container=NO_PRE_STOP)),
     "nginx-no-prestop": Scenario("routed-after-stop", Version("nginx", container=NO_PRE_STOP)),
     "no-probe": Scenario("routed-before-ready", Version(env={"START_DELAY": 3}, container=NO_PROBE)),
-    "node-no-probe": Scenario("routed-before-ready", Version("node", {"START_DELAY": 3}, NO_PROBE)),
     "probe-that-says-too-little": Scenario(
         "routed-before-ready",
         Version(

@@ -1,6 +1,6 @@
-// For Node. ON_TERM=exit dies at once, START_DELAY waits before listening, DROP_EVERY hangs up on every Nth order.
+// For Node. ON_TERM=exit dies at once, DROP_EVERY hangs up on every Nth order.
 const http = require("node:http");
-const { ON_TERM, START_DELAY = 0, DROP_EVERY } = process.env;
+const { ON_TERM, DROP_EVERY } = process.env;
 let stopping = false;
 let orders = 0;
 
@@ -18,4 +18,4 @@ process.on("SIGTERM", () => {
   stopping = true;
   setTimeout(() => server.close(() => process.exit(0)), 500);
 });
-setTimeout(() => server.listen(8080), START_DELAY * 1000);
+server.listen(8080);

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from releve.tools.drill import load
-from releve.tools.drill.load import Load, Plan
+from releve.tools.drill.load import Connection, Load, Plan
 from releve.tools.drill.requests import Request
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -113,6 +113,14 @@ def test_stuck_requests_hold_up_no_other():
             return answered
 
     assert {(result.request, result.status) for result in asyncio.run(run())} == {(1, 200)}
+
+
+def test_a_full_pool_keeps_its_oldest_connections():
+    traffic, connections = Load(plan(80), print), [Connection() for _ in range(5)]
+    for age, connection in enumerate(connections):
+        connection.opened = -age
+        traffic.keep(connection)
+    assert list(traffic.idle) == connections[2:]
 
 
 def test_the_load_program_needs_only_an_old_python():

@@ -10,6 +10,7 @@ import asyncio
 import errno
 import itertools
 import json
+import math
 import resource
 import select
 import socket
@@ -164,12 +165,20 @@ class Load:
             connection.close()
             raise
         connection.idle_since = end = time.time()
-        if keep_alive and connection.reusable and len(self.idle) < max(1, self.plan.rate / 2 * IDLE_SECONDS):
-            self.idle.append(connection)
+        if keep_alive and connection.reusable:
+            self.keep(connection)
         else:
             connection.close()
         opened, port = connection.opened, connection.client_port
         self.report(Result(number, request, start, end, opened, idle_since, port, connection.status, failure))
+
+    def keep(self, connection: Connection) -> None:
+        """A full pool gives up its newest connection, since the oldest are those that a stopping pod holds."""
+        self.idle.append(connection)
+        if len(self.idle) > math.ceil(self.plan.rate / 2 * IDLE_SECONDS):
+            newest = max(self.idle, key=lambda each: each.opened)
+            self.idle.remove(newest)
+            newest.close()
 
     async def connect(self, connection: Connection) -> str:
         if connection.writer:
