@@ -223,3 +223,27 @@ async def test_patches_cannot_grow_an_object_without_bound(path):
         await create(server, config_map())
         patch = {"metadata": {"finalizers": [f"example.com/{n:060}" for n in range(50_000)]}}
         assert (await refusal(server.patch(CONFIG_MAP, SETTINGS, PatchType.MERGE, patch, WriteOptions()))).code == 413
+
+
+@pytest.mark.parametrize("place", [0, 0.5], ids=["start", "middle"])
+@pytest.mark.parametrize("ending", ["closed", "killed"])
+@on_real_time
+async def test_garbage_over_the_file_is_refused_or_loses_nothing(path, tmp_path, ending, place):
+    await populate(path, 100)
+    (left := tmp_path / "left").mkdir()
+    async with opened(path) as server:
+        await create(server, config_map("last"))
+        before = listed(server)
+        for file in tmp_path.glob(f"{path.name}*"):  # as a kill would leave them
+            (left / file.name).write_bytes(file.read_bytes())
+    damaged = left / path.name if ending == "killed" else path
+    with damaged.open("r+b") as file:
+        file.seek(int(damaged.stat().st_size * place))
+        file.write(b"garbage!" * 512)
+    garbled = damaged.read_bytes()
+
+    try:
+        async with opened(damaged) as server:
+            assert (ending, listed(server)) == ("killed", before)  # the log had a newer copy of those pages
+    except Failure as refused:
+        assert "is damaged" in str(refused) and damaged.read_bytes() == garbled

@@ -1,8 +1,15 @@
 import base64
+import io
+import os
+import sqlite3
 import stat
+import tarfile
+from contextlib import closing
 
 import pytest
 
+from releve.daemon.backup import VOLUMES
+from releve.daemon.folder import StateFolder
 from tests.support.api import call, names
 from tests.support.cluster import Cluster, eventually, started
 
@@ -82,6 +89,36 @@ def test_a_backup_that_is_not_whole_changes_nothing(cluster, saved):
         assert refused.returncode == 2 and "is not a whole backup" in refused.stderr
     assert cluster.status()["pids"] == pids
     assert "late" in names(cluster, f"{CORE}/configmaps")
+
+
+def test_volumes_are_given_up_only_once_those_of_the_backup_are_unpacked(cluster, saved, tmp_path):
+    folder, pids = StateFolder(cluster.folder), cluster.status()["pids"]
+    (diary := folder.host / "claims/diary").write_text("today")
+    with tarfile.open(saved) as whole, tarfile.open(tmp_path / "spoilt", "w:gz") as spoilt:
+        for member in whole:
+            spoilt.addfile(
+                member, io.BytesIO(b"x" * member.size) if member.name == VOLUMES else whole.extractfile(member)
+            )
+
+    refused = cluster.releve("restore", "--replace", tmp_path / "spoilt", check=False)
+    assert refused.returncode == 2 and "cannot restore the volumes" in refused.stderr
+    assert (diary.read_text(), cluster.status()["pids"]) == ("today", pids)
+
+    cluster.releve("restore", "--replace", saved)
+    assert not diary.exists() and not list(folder.private.glob(".releve-*"))
+
+
+def test_a_backup_replaces_neither_a_pipe_nor_a_sound_backup_with_a_damaged_one(cluster, saved, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert "ordinary file" in cluster.releve("backup", pipe, check=False).stderr
+    assert pipe.is_fifo()
+
+    cluster.releve("down")
+    with closing(sqlite3.connect(StateFolder(cluster.folder).database)) as connection, connection:
+        connection.execute("UPDATE objects SET checksum = 0")
+    sound = saved.read_bytes()
+    assert "is damaged" in cluster.releve("backup", saved, check=False).stderr
+    assert saved.read_bytes() == sound
 
 
 def test_there_must_be_a_cluster_to_back_up(tmp_path):

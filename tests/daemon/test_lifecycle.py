@@ -58,10 +58,30 @@ def test_down_ends_every_process_and_up_brings_the_same_cluster_back(serving):
     serving.releve("down")
     assert not any(map(alive, pids.values()))
     assert serving.status()["running"] is False
+    assert [path.name for path in StateFolder(serving.folder).private.glob("store.db*")] == ["store.db"]
 
     serving.releve("up")
     assert eventually(lambda: served(serving))["version"] == "v1"
     assert (serving.kubeconfig.read_text(), names(serving, PODS)) == (kubeconfig, pods)
+
+
+@pytest.mark.parametrize("victim", ["down", "control"])
+def test_a_kill_in_the_middle_of_down_leaves_no_cluster_without_pods(cluster, tmp_path, victim):
+    stopping, may_end = tmp_path / "stopping", tmp_path / "may-end"
+    hook = f"touch {stopping}; until test -e {may_end}; do sleep 0.1; done"
+    lingering = f"{WEB}          lifecycle: {{preStop: {{exec: {{command: [sh, -c, '{hook}']}}}}}}\n"
+    cluster.releve("up", *APP_ON_HOST, "-f", "-", stdin=lingering)
+    eventually(lambda: served(cluster))
+    pids = cluster.status()["pids"]
+
+    with subprocess.Popen([*RELEVE, "down"], env=cluster.env) as down:
+        eventually(stopping.exists)
+        os.kill((pids | {"down": down.pid})[victim], signal.SIGKILL)
+    may_end.touch()
+    eventually(lambda: not any(map(alive, pids.values())))
+
+    cluster.releve("up")
+    eventually(lambda: served(cluster))
 
 
 def test_a_killed_control_process_comes_back_and_adopts_the_pods(serving):
@@ -121,6 +141,11 @@ def test_a_state_folder_that_cannot_be_made(tmp_path):
     assert "--state-dir" in refusal(Cluster(tmp_path / "file/state"), "up", PROCESSES)
 
 
+@pytest.mark.parametrize("command", ["down", "status", "image list", "backup file"])
+def test_a_state_folder_that_cannot_be_looked_at(tmp_path, command):
+    assert "File name too long" in refusal(Cluster(tmp_path / ("x" * 300)), *command.split())
+
+
 def test_without_runc_both_remedies_are_offered(cluster, tmp_path, monkeypatch):
     monkeypatch.setitem(cluster.env, "PATH", str(tmp_path))
     [sentence] = refusal(cluster, "up").splitlines()
@@ -134,6 +159,13 @@ def test_an_unreadable_manifest_starts_nothing(cluster, tmp_path):
     assert cluster.status()["running"] is False
 
 
+def test_a_refused_manifest_applies_nothing_and_says_that_the_cluster_runs(cluster, tmp_path):
+    (tmp_path / "web.yaml").write_text(f"{WEB}  replicas: -1\n")
+    said = refusal(cluster, "up", PROCESSES, "-f", tmp_path / "web.yaml")
+    assert "deployment/web" in said and "spec.replicas" in said and "The cluster is up" in said
+    assert "web" not in names(cluster, "/api/v1/namespaces/default/services")
+
+
 @pytest.mark.parametrize(
     "flag",
     [
@@ -142,7 +174,10 @@ def test_an_unreadable_manifest_starts_nothing(cluster, tmp_path):
         "--routing-lag=soon",
         "--node-memory=1m",
         "--publish-address=here",
+        "--publish-address=192.0.2.1",
         "--registry-mirror=x",
+        "--registry-mirror=http://[::1",
+        "--registry-mirror=http://127.0.0.1:99999",
     ],
 )
 def test_a_bad_flag_is_named(cluster, flag):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -57,9 +58,13 @@ def _commands(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> 
 
 
 def _mirror(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
-    if url and not (re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", url) and urlsplit(url).hostname):
-        raise click.BadParameter("give an http or https address with no password in it, such as http://127.0.0.1:5000")
-    return url
+    if not url:
+        return url
+    with suppress(ValueError):  # a port or an IPv6 address that cannot be
+        parts = urlsplit(url)
+        if re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", url) and parts.hostname and parts.port != 0:
+            return url
+    raise click.BadParameter("give an http or https address with no password in it, such as http://127.0.0.1:5000")
 
 
 def _cgroup(_: click.Context, __: click.Parameter, path: str | None) -> str | None:

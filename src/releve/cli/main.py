@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -40,12 +41,20 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Failure as failure:
-            from releve.cli.output import plain
-
-            click.echo(f"releve: {plain(str(failure))}", err=True)
-            sys.exit(BAD_INPUT)
+            _refuse(str(failure))
+        except OSError as error:
+            if not error.filename:
+                raise
+            _refuse(f"cannot use {error.filename}: {error.strerror}")
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
+
+
+def _refuse(why: str) -> NoReturn:
+    from releve.cli.output import plain
+
+    click.echo(f"releve: {plain(why)}", err=True)
+    sys.exit(BAD_INPUT)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -2,6 +2,7 @@
 
 import ipaddress
 import shlex
+import socket
 from typing import Any
 
 import click
@@ -16,9 +17,13 @@ LEAST_NODE_MEMORY = 16 << 20
 
 
 def _address(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
     try:
-        return text and str(ipaddress.IPv4Address(text))
-    except ValueError:
+        with socket.socket() as trial:
+            trial.bind((str(ipaddress.IPv4Address(text)), 0))
+        return text
+    except (ValueError, OSError):
         raise click.BadParameter("give an IPv4 address of this machine, or 0.0.0.0 for all of them") from None
 
 
@@ -60,7 +65,8 @@ def up(paths: tuple[str, ...], flags: dict[str, Any], foreground: bool, folder: 
     if paths:
         from releve.tools.start import up_and_apply
 
-        click.echo(plain("\n".join(up_and_apply(folder, flags, paths))), err=True)
+        for line in up_and_apply(folder, flags, paths):
+            click.echo(plain(line), err=True)
     else:
         lifecycle.up(folder, flags)
     _announce(folder)

@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import os
 import shutil
 import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from releve.apiserver.database import copy_database, verify
@@ -16,43 +17,64 @@ from releve.daemon.folder import StateFolder, write_private
 from releve.daemon.settings import Settings
 from releve.failure import Failure
 from releve.host import launch
+from releve.host.keeper.isolation import remove_tree
 
 FORMAT = 1
 LABEL, SETTINGS, DATABASE, VOLUMES = MEMBERS = ("releve-backup.json", "settings.json", "store.db", "volumes.tar")
+STAGED_HOST = "host"
 
 
 def back_up(folder: StateFolder, destination: Path) -> None:
     """The objects are those of one moment. Volumes are copied file by file, while their pods may be writing."""
     if not folder.database.exists():
         raise Failure(f"there is no cluster in {folder.root} to back up: name its folder with --state-dir")
+    if destination.exists() and not destination.is_file():
+        raise Failure(f"cannot write {destination}: it is a device or a pipe, so name an ordinary file")
+    destination = Path(os.path.realpath(destination))
     with folder.locked(), _scratch_beside(destination, f"cannot write {destination}") as scratch:
         (scratch / LABEL).write_text(json.dumps({"format": FORMAT}))
         (scratch / SETTINGS).write_text(folder.settings().to_json())
         copy_database(folder.database, scratch / DATABASE)
+        verify(folder.database)  # or a backup that cannot be restored would replace one that can
         launch.export_claims(folder.host, scratch / VOLUMES)
         whole = scratch / "backup"
         whole.touch(0o600)  # it holds the Secrets
         with tarfile.open(whole, "w:gz", compresslevel=3) as archive:
             for name in MEMBERS:
                 archive.add(scratch / name, name)
+        _flush(whole)
         whole.replace(destination)
 
 
 def restore(folder: StateFolder, source: Path) -> None:
-    """Nothing changes until the whole backup is read and found sound. A running cluster is stopped, then started."""
+    """Nothing changes until all of the backup is unpacked and sound. A running cluster is stopped, then started."""
     with folder.locked():
-        settings = folder.settings() if folder.settings_file.exists() else None
+        settings = folder.settings() if folder.database.exists() else None
     with _scratch_beside(folder.database, f"cannot restore {source}") as scratch:
         saved = _unpack(source, scratch)
-        was_running = lifecycle.down(folder)
-        with folder.locked():
-            launch.import_claims(folder.host, scratch / VOLUMES)
-            for journal in folder.private.glob(f"{folder.database.name}-*"):
-                journal.unlink()
-            (scratch / DATABASE).replace(folder.database)
+        launch.import_claims(scratch / STAGED_HOST, scratch / VOLUMES)
+        _flush(scratch / DATABASE)
+        with lifecycle.held_down(folder) as was_running:
             write_private(folder.settings_file, (settings or saved).to_json())
+            _swap_in(folder, scratch)
     if was_running:
         lifecycle.up(folder, {})
+
+
+def _swap_in(folder: StateFolder, scratch: Path) -> None:
+    """By renames, which take an instant and no room. The volumes that are given up go with the scratch folder."""
+    for staged in (scratch / STAGED_HOST).iterdir():
+        with suppress(FileNotFoundError):
+            (folder.host / staged.name).rename(scratch / f"former-{staged.name}")
+        staged.rename(folder.host / staged.name)
+    for journal in folder.private.glob(f"{folder.database.name}-*"):
+        journal.unlink()
+    (scratch / DATABASE).replace(folder.database)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def _unpack(source: Path, scratch: Path) -> Settings:
@@ -79,7 +101,10 @@ def _unpack(source: Path, scratch: Path) -> Settings:
 def _scratch_beside(path: Path, trouble: str) -> Iterator[Path]:
     """On the same file system, so that what is made there can take its place by a rename."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.absolute().parent, prefix=".releve-") as scratch:
-            yield Path(scratch)
+        scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=".releve-"))
+        try:
+            yield scratch
+        finally:
+            remove_tree(scratch)  # pods' users may own files in it
     except OSError as error:
         raise Failure(f"{trouble}: {error.strerror or error}") from None

@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import logging
+import os
+import signal
 import socket
 import ssl
 import sys
@@ -36,6 +38,7 @@ async def control(folder: StateFolder, listener: socket.socket) -> None:
     settings = folder.settings()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(Store.open(folder.database)))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _end, store)
         folder.refusal.unlink(missing_ok=True)
         images = partial(ImageStore, folder.images, settings.registry_mirror)
         host = await stack.enter_async_context(connect(host_settings(folder, settings), images))
@@ -45,11 +48,17 @@ async def control(folder: StateFolder, listener: socket.socket) -> None:
         )
 
         app = build_app(cluster.server, host.streams, cluster.agent.metrics, Access.of(folder).token)
-        app.add_routes(command_routes(cluster, host, settings))
+        app.add_routes(command_routes(cluster, host, folder, settings))
         tls = await _tls(folder)
         await stack.enter_async_context(serving(app, listener, tls))
         gc.freeze()  # what starting made stays for good: later collections need not look at it
         await keep_up(folder, host, tls)
+
+
+def _end(store: Store) -> None:
+    """Closing the store folds its log into the one file. All else is built to be killed, so no client is waited for."""
+    store.close()
+    os._exit(0)
 
 
 def _node_settings(folder: StateFolder, settings: Settings) -> NodeSettings:

@@ -62,7 +62,7 @@ class StateFolder:
 
 def write_private(path: Path, text: str) -> None:
     """Readable by its owner only, and whole or absent after a crash. A full disk matters only if the text is new."""
-    if path.exists() and path.read_text() == text:
+    if path.exists() and path.read_bytes() == text.encode():
         return
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch, path.name)

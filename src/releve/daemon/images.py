@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from releve.daemon.access import ask_control
 from releve.daemon.folder import StateFolder
+from releve.daemon.lifecycle import command_control
 from releve.failure import Failure
 from releve.host import launch
 from releve.host.images.archive import load_archive
@@ -59,8 +59,8 @@ def remove_images(folder: StateFolder, names: Sequence[str]) -> list[Entry]:
         entries = [_find(catalogue, name) for name in names]
         for entry in entries:
             catalogue.forget(entry.name)
-        if launch.keeper_status(folder.host):
-            ask_control(folder, "POST", "/releve/collect-images", COLLECT_SECONDS)
+        if launch.keeper_status(folder.host) and folder.settings().runtime == "containers":
+            command_control(folder, "/releve/collect-images", COLLECT_SECONDS)
         else:
             from releve.host.images.layers import run_here
             from releve.host.images.store import ImageStore

@@ -4,7 +4,8 @@ import os
 import shutil
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,6 +42,13 @@ def down(folder: StateFolder) -> bool:
     """Stop pods gracefully, then everything else. Says whether anything was running."""
     if not folder.private.exists():
         return False
+    with held_down(folder) as was_running:
+        return was_running
+
+
+@contextmanager
+def held_down(folder: StateFolder) -> Iterator[bool]:
+    """Stop the cluster, and let no `up` start it during the block. Yields whether anything was running."""
     with folder.locked():
         folder.started.unlink(missing_ok=True)
         running = True
@@ -48,11 +56,10 @@ def down(folder: StateFolder) -> bool:
             # If control does not answer, or the keeper is of another version, the keeper still ends every pod.
             with suppress(Failure, OSError):
                 if running := launch.keeper_status(folder.host) is not None:
-                    _reach_control(folder)
-                    ask_control(folder, "POST", "/releve/stop-pods", timeout=None)
+                    command_control(folder, "/releve/stop-pods", timeout=None)
         finally:
             launch.stop_keeper(folder.host)
-    return running
+        yield running
 
 
 def purge(folder: StateFolder) -> None:
@@ -64,6 +71,14 @@ def purge(folder: StateFolder) -> None:
         shutil.rmtree(folder.private)
         if not kubeconfig_is_foreign(folder):
             folder.kubeconfig.unlink(missing_ok=True)
+
+
+def command_control(folder: StateFolder, path: str, timeout: float | None) -> None:
+    _reach_control(folder)
+    try:
+        ask_control(folder, "POST", path, timeout)
+    except (ConnectionError, TimeoutError):
+        raise Failure(f"the cluster's control process stopped answering: see {folder.log}, and try again") from None
 
 
 def host_settings(folder: StateFolder, settings: Settings) -> HostSettings:
@@ -125,8 +140,7 @@ def _make_ready(folder: StateFolder) -> None:
     from releve.daemon.certificates import renew  # slow to import, and by now control is starting beside us
 
     write_kubeconfig(folder, renew(folder, datetime.now(UTC)))
-    _reach_control(folder)
-    ask_control(folder, "POST", "/releve/nodes", WRITE_SECONDS)
+    command_control(folder, "/releve/nodes", WRITE_SECONDS)
 
 
 def _reach_control(folder: StateFolder) -> None:

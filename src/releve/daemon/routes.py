@@ -1,29 +1,38 @@
 """What the `releve` command asks of the control process. These routes are private to one release."""
 
+import asyncio
+import signal
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
 from releve.cluster import Cluster
+from releve.daemon.folder import StateFolder
 from releve.daemon.settings import Settings
+from releve.host.keeper.ledger import SUPERVISOR, Ledger
 from releve.host.machine import Host
 from releve.node.registration import register_nodes
 
 
-def command_routes(cluster: Cluster, host: Host, settings: Settings) -> list[web.RouteDef]:
+def command_routes(cluster: Cluster, host: Host, folder: StateFolder, settings: Settings) -> list[web.RouteDef]:
     async def bring_nodes() -> None:
         await register_nodes(cluster.context, host.runtime.machine, settings.nodes, settings.node_memory)
 
+    async def stop() -> None:
+        """To the end, even if `down` is killed meanwhile: a cluster that has stopped its pods never runs another."""
+        await cluster.agent.stop_pods()
+        Ledger(folder.host).end(SUPERVISOR, signal.SIGTERM, within=0)
+
     return [
         _route("/releve/nodes", bring_nodes),
-        _route("/releve/stop-pods", cluster.agent.stop_pods),
+        _route("/releve/stop-pods", stop),
         _route("/releve/collect-images", host.collect_images),
     ]
 
 
 def _route(path: str, action: Callable[[], Awaitable[None]]) -> web.RouteDef:
     async def handle(request: web.Request) -> web.Response:
-        await action()
+        await asyncio.shield(action())  # whether or not the command waits for it
         return web.Response(status=204)
 
     return web.post(path, handle)

@@ -8,8 +8,9 @@ from releve.client.api import Client
 from releve.client.kubeconfig import load_target
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder
+from releve.failure import Failure
 from releve.model.manifests import read_manifests
-from releve.tools.apply import apply_all
+from releve.tools.apply import Refused, apply_all
 
 
 def up_and_apply(folder: StateFolder, flags: dict[str, Any], paths: Sequence[str]) -> list[str]:
@@ -22,4 +23,8 @@ def up_and_apply(folder: StateFolder, flags: dict[str, Any], paths: Sequence[str
             applied = await apply_all(client, objects)
             return [*(f"Warning: {warning}" for warning in client.warnings), *map(str, applied)]
 
-    return asyncio.run(apply())
+    try:
+        return asyncio.run(apply())
+    except Refused as refused:
+        remedy = "Mend the manifests and run this again, or stop it with `releve down`."
+        raise Failure(f"{refused}\nThe cluster is up all the same. {remedy}") from None
