@@ -67,6 +67,22 @@ async def evict(server, name, **options):
 
 
 @on_virtual_time
+async def test_label_keys_become_part_of_a_new_pods_selectors():
+    term = {"topologyKey": "zone", "labelSelector": {}, "matchLabelKeys": ["app", "absent"]}
+    apart = {"requiredDuringSchedulingIgnoredDuringExecution": [term | {"mismatchLabelKeys": ["team"]}]}
+    spread = [term | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
+    labels = {"labels": {"app": "web", "team": "a"}}
+    sent = pod("app", labels, affinity={"podAntiAffinity": apart}, topologySpreadConstraints=spread)
+    spec = (await create(await serve(), sent))["spec"]
+
+    same_app = {"key": "app", "operator": "In", "values": ["web"]}
+    other_team = {"key": "team", "operator": "NotIn", "values": ["a"]}
+    [[stored]] = spec["affinity"]["podAntiAffinity"].values()
+    assert stored["labelSelector"] == {"matchExpressions": [same_app, other_team]}
+    assert spec["topologySpreadConstraints"][0]["labelSelector"] == {"matchExpressions": [same_app]}
+
+
+@on_virtual_time
 async def test_a_second_deletion_can_only_shorten_the_grace():
     server = await serve()
     key = key_of(await running(server))

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from releve.apiserver import claims, deletion, rules, services
-from releve.apiserver.admission import limit_ranges, namespaces, pod_security, pods, quotas
+from releve.apiserver.admission import label_keys, limit_ranges, namespaces, pod_security, pods, quotas
 from releve.apiserver.requests import DeleteOptions, WriteOptions, Written
 from releve.apiserver.store import Store
 from releve.model.errors import already_exists, conflict, not_found
@@ -45,6 +45,7 @@ class Registry:
             namespaces.require_open(self._store, kind, obj)
         if kind is POD:
             pods.complete(self._store, obj)
+            label_keys.merge_into_selectors(obj)
         if kind in (POD, CLAIM):
             limit_ranges.apply(self._store, kind, obj)
         key = self._name(kind, metadata)
