@@ -80,6 +80,17 @@ async def test_service_links(b):
     assert b.container("unlinked").spec.env == {}
 
 
+@pytest.mark.parametrize(("doublings", "copies", "why"), [(60, 0, "128 KiB"), (16, 200, "8 MiB")])
+@on_virtual_clock()
+async def test_variables_that_expand_past_the_limit_hold_the_container(b, doublings, copies, why):
+    env = [{"name": "V0", "value": "x"}]
+    env += [{"name": f"V{n + 1}", "value": f"$(V{n})$(V{n})"} for n in range(doublings)]
+    env += [{"name": f"COPY{n}", "value": f"$(V{doublings})"} for n in range(copies)]
+    await b.apply(pod(main={"env": env}))
+    await sleep(1)
+    assert b.waiting()["reason"] == "CreateContainerConfigError" and why in b.waiting()["message"]
+
+
 @on_virtual_clock()
 async def test_a_missing_object_or_key_holds_the_container_until_it_appears(b):
     await b.apply(pod(main={"env": [value_from("C", configMapKeyRef={"name": "settings", "key": "COLOUR"})]}))

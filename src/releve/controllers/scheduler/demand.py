@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from releve.model import pods
 from releve.model.selectors import Selector
-from releve.model.types.meta import Json, Labels, LabelSelector, Requirement
+from releve.model.types.meta import Json, Labels
 from releve.model.types.pod import Pod, PodSpec
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -67,7 +67,7 @@ class Demand:
         ]
         volumes = spec.get("volumes", ())
         claims = [each["persistentVolumeClaim"]["claimName"] for each in volumes if "persistentVolumeClaim" in each]
-        terms = list(_terms(spec.get("affinity", {}), namespace, labels))
+        terms = list(_terms(spec.get("affinity", {}), namespace))
         return cls(namespace, labels, spec, requests | {"pods": 1000}, host_ports, claims, terms)
 
     @property
@@ -82,7 +82,7 @@ class Demand:
     def spreads(self) -> list[Spread]:
         return [
             Spread(
-                _selector(each, self.labels),
+                Selector.of(each.get("labelSelector")),
                 each["topologyKey"],
                 each["maxSkew"],
                 required=each["whenUnsatisfiable"] == "DoNotSchedule",
@@ -94,7 +94,7 @@ class Demand:
         ]
 
 
-def _terms(affinity: Json, namespace: str, labels: Labels) -> Iterator[Term]:
+def _terms(affinity: Json, namespace: str) -> Iterator[Term]:
     for name, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
         rules = affinity.get(name, {})
         required = [(term, 1, True) for term in rules.get(REQUIRED, ())]
@@ -102,18 +102,5 @@ def _terms(affinity: Json, namespace: str, labels: Labels) -> Iterator[Term]:
         for term, weight, is_required in required + preferred:
             among = Selector.of(term["namespaceSelector"]) if "namespaceSelector" in term else None
             namespaces = tuple(term.get("namespaces") or (() if among else (namespace,)))
-            yield Term(_selector(term, labels), namespaces, among, term["topologyKey"], sign * weight, is_required)
-
-
-def _selector(term: Json, labels: Labels) -> Selector:
-    """`matchLabelKeys` narrows the selector to the pod's own values, such as its revision's hash."""
-    if "labelSelector" not in term:
-        return Selector.of(None)
-    narrowing: list[Requirement] = [
-        {"key": key, "operator": operator, "values": [labels[key]]}
-        for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
-        for key in term.get(field, ())
-        if key in labels
-    ]
-    selector: LabelSelector = term["labelSelector"]
-    return Selector.of({**selector, "matchExpressions": [*selector.get("matchExpressions", ()), *narrowing]})
+            selector = Selector.of(term.get("labelSelector"))
+            yield Term(selector, namespaces, among, term["topologyKey"], sign * weight, is_required)

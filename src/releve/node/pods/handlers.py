@@ -9,6 +9,7 @@ from releve.node.pods.resident import Resident
 from releve.node.prober import HttpGet
 from releve.node.runtime import Address, Instance, RuntimeFailure
 from releve.node.specs.environment import expand
+from releve.node.specs.inputs import Unmet
 
 BAD_STATUS = "HTTP probe failed with statuscode"
 
@@ -26,6 +27,8 @@ async def probe(pod: Resident, instance: Instance, handler: Handler, seconds: in
                 return await _ask(pod, container, handler)
             literals = {each["name"]: each.get("value", "") for each in container.get("env", ())}
             return await _run(pod, instance, [expand(word, literals) for word in handler["exec"]["command"]])
+    except Unmet as error:
+        raise HandlerError(error) from error
     except TimeoutError:
         return _timed_out(pod, container, handler, seconds)
 

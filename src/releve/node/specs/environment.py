@@ -12,10 +12,14 @@ from releve.node.specs.downward import downward_value
 from releve.node.specs.inputs import Inputs, Unmet
 
 VARIABLE = re.compile(r"\$\$|\$\(([^)]*)\)")
+LONGEST_EXPANSION = 128 << 10  # Linux starts no program with a longer variable or argument
+LARGEST_ENVIRONMENT = 8 << 20
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
     """`$(NAME)` becomes its value, or stays if it has none; `$$` is a dollar."""
+    if sum(len(variables.get(name, "")) for name in VARIABLE.findall(text)) > LONGEST_EXPANSION:
+        raise Unmet(f"$(VAR) references in one value expand to more than {LONGEST_EXPANSION >> 10} KiB")
     return VARIABLE.sub(lambda found: "$" if found[1] is None else variables.get(found[1], found[0]), text)
 
 
@@ -32,11 +36,14 @@ def environment(inputs: Inputs, container: Container) -> dict[str, str]:
     # A host process is given a port of its own, so $(PORT) is left for the runtime to fill in.
     reserved = "PORT" if "isolation" in inputs.machine.lacks else ""
     variables.pop(reserved, None)
+    expanded = 0
     for variable in container.get("env", ()):
         if variable["name"] == reserved:
             continue
         if "valueFrom" not in variable:
             variables[variable["name"]] = expand(variable.get("value", ""), variables)
+            if (expanded := expanded + len(variables[variable["name"]])) > LARGEST_ENVIRONMENT:
+                raise Unmet(f"the variables expand to more than {LARGEST_ENVIRONMENT >> 20} MiB")
         elif (value := _value_from(inputs, variable["valueFrom"], container["name"])) is not None:
             variables[variable["name"]] = value
     return variables
