@@ -149,6 +149,8 @@ def not_tried(outcome: Outcome, other_ports: Sequence[Subject]) -> list[str]:
             f"Clients that reuse a connection without looking: the app closed {count} while they were idle, with no"
             " `Connection: close`. Careful clients notice that, so the requests sent on them do not count as lost."
         )
+    if "routed-before-ready" not in outcome.causes and not all(life.is_probed for life in timeline.lives.values()):
+        notes.append("A slower start: no probe tries this port, and only the routing lag gave new pods time to listen.")
     if "killed-at-deadline" not in outcome.causes and any(life.killed < inf for life in timeline.lives.values()):
         notes.append("A clean stop: pods ran until SIGKILL, though no request happened to be on them.")
     if count := len(explanation.unready_on_purpose):
