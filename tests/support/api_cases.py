@@ -59,7 +59,10 @@ def namespace_for(case):
 
 def refusal(error):
     causes = error.details.get("causes", ())
-    answer = {"code": error.code, "causes": sorted({(each["field"], each["reason"], each["message"]) for each in causes})}
+    answer = {
+        "code": error.code,
+        "causes": sorted({(each["field"], each["reason"], each["message"]) for each in causes}),
+    }
     return clone(answer if causes else answer | {"message": error.message})
 
 
@@ -78,7 +81,11 @@ def acceptance(obj):
 
 def verdict(answer):
     """The status code, each field at fault with the type of its fault, and the object if it was accepted."""
-    return answer["code"], sorted({(field, reason) for field, reason, _ in answer.get("causes", ())}), answer.get("object")
+    return (
+        answer["code"],
+        sorted({(field, reason) for field, reason, _ in answer.get("causes", ())}),
+        answer.get("object"),
+    )
 
 
 def recorded_answers():

@@ -4,7 +4,7 @@ import math
 
 from releve.controllers.taints import taints_of, tolerated_for
 from releve.model.kinds import NODE, POD
-from releve.model.objects import Key, is_terminating, key_of, moment_of
+from releve.model.objects import Key, condition, is_terminating, key_of, moment_of
 from releve.model.pods import is_finished
 from releve.model.types.cluster import Node
 from releve.model.types.pod import Pod
@@ -15,6 +15,7 @@ from releve.reconcile.queue import WorkQueue
 # A ReplicaSet whose template names such a node makes a new pod for each that goes, and these waits slow that loop.
 WAIT_FOR_NODE = 40
 WAIT_UNDER_TAINT = 1
+BURIAL = "DeletionByPodGC"
 
 
 class DisplacementController:
@@ -50,7 +51,9 @@ class DisplacementController:
         if not pod or "nodeName" not in pod["spec"]:
             return None
         name, created = pod["spec"]["nodeName"], moment_of(pod["metadata"]["creationTimestamp"])
-        node, lost = self._api.get(NODE, Key("", name)), pod["metadata"]["uid"] in self._lost
+        node = self._api.get(NODE, Key("", name))
+        # A burial that a restart of control cut short goes on, even if the node has come back since.
+        lost = pod["metadata"]["uid"] in self._lost or condition(pod, "DisruptionTarget").get("reason") == BURIAL
         if lost or not node:
             remove, due = self._bury, 0.0 if lost else created + WAIT_FOR_NODE
         elif name in self._tainted_since and not is_terminating(pod):
@@ -66,7 +69,8 @@ class DisplacementController:
     async def _bury(self, pod: Pod) -> None:
         if not is_finished(pod):
             failed: Pod = {**pod, "status": {**pod.get("status", {}), "phase": "Failed"}}
-            await self._mark(failed, "DeletionByPodGC", "PodGC: node no longer exists")
+            failed = with_condition(failed, {"type": "Ready", "status": "False", "reason": "PodFailed"}, self._now())
+            await self._mark(failed, BURIAL, "PodGC: node no longer exists")
         await self._api.delete(pod, grace=0)
 
     async def _evict(self, pod: Pod) -> None:

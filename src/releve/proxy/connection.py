@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+import sys
 from contextlib import suppress
 
 _NO_LINGER = struct.pack("ii", 1, 0)
@@ -32,6 +33,14 @@ class Connection(asyncio.Protocol):
     def send(self, data: bytes) -> None:
         if not self._finished and not self.transport.is_closing():
             self.transport.write(data)
+
+    def hold_until_closed(self) -> None:
+        """Let the last bytes leave in one packet with the close.
+
+        A client that reads them sooner closes first, and its port is then out of use for a minute: a busy one runs out.
+        """
+        if sys.platform == "linux" and not self.transport.is_closing():
+            self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
 
     def finish_sending(self) -> None:
         if not self._finished and not self.transport.is_closing():

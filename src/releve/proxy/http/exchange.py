@@ -167,6 +167,8 @@ class Exchange:
     def _pass_body(self, body: Body, head: bytes, data: bytes) -> None:
         part, surplus = body.take(data)
         self._answer_body = body
+        if body.done and not self._client_stays:
+            self.client.hold_until_closed()
         self.client.send(head + part)
         if body.done and self._request_body.done:
             self._finish(surplus)

@@ -1,7 +1,6 @@
 """The events and last log lines that explain a failed rollout, taken before a rollback removes its pods."""
 
-import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,11 +11,11 @@ from releve.model.kinds import EVENT, SECRET
 from releve.model.objects import key_of
 from releve.model.types.meta import Fields, Json
 from releve.tools.apply import Applied, name_of
+from releve.tools.secrecy import concealed, secret_lines
 
 EVENTS_SHOWN = 8
 LINES_SHOWN = 15
 LONGEST_LINE = 500
-SHORTEST_HIDDEN = 4  # hiding every "1" or "on" would only garble the log
 
 
 @dataclass(frozen=True)
@@ -71,17 +70,9 @@ async def _log(client: Client, pod: Json, container: Json) -> str:
     return ""
 
 
-def secret_values(applied: Sequence[Applied]) -> list[str]:
-    """Longest first, and line by line, as a log would show them."""
-    secrets = [obj for each in applied if each.kind is SECRET for obj in (each.before, each.after) if obj]
-    texts = (
-        base64.b64decode(value).decode(errors="replace") for obj in secrets for value in obj.get("data", {}).values()
-    )
-    lines = {line.strip() for text in texts for line in text.splitlines()}
-    return sorted((line for line in lines if len(line) >= SHORTEST_HIDDEN), key=len, reverse=True)
+def secret_values(applied: Sequence[Applied]) -> set[str]:
+    return secret_lines(obj for each in applied if each.kind is SECRET for obj in (each.before, each.after) if obj)
 
 
-def hidden(line: str, secrets: Sequence[str]) -> str:
-    for secret in secrets:
-        line = line.replace(secret, "[secret]")
-    return line[:LONGEST_LINE]
+def hidden(line: str, secrets: Collection[str]) -> str:
+    return concealed(line, secrets)[:LONGEST_LINE]

@@ -7,7 +7,7 @@ from releve.failure import Failure
 from releve.model.kinds import SERVICE, kind_of
 from releve.model.objects import clone
 from releve.model.types.meta import Json
-from releve.tools.drill.release import Entry, Release, turned_inward
+from releve.tools.release import Entry, Release, turned_inward
 from releve.tools.stage import pod_spec_of
 
 # Any other kind may act outside: an Ingress takes a host name, a Job migrates a database, an operator orders one.

@@ -12,11 +12,11 @@ from releve.model.selectors import Selector
 from releve.model.types.meta import Json
 from releve.tools.drill.causes import Cause, Loss
 from releve.tools.drill.patches import NO_PATCH, Patch, Patches
-from releve.tools.drill.release import Entry, Release, counterpart, of_kind, secrets_in
 from releve.tools.drill.settings import Scenario
 from releve.tools.drill.shell import script_with_exec
 from releve.tools.drill.subject import Subject, selects_pods_of
 from releve.tools.drill.timeline import Timeline
+from releve.tools.release import Entry, Release, counterpart, of_kind, secrets_in
 
 _PODS_QUOTED = 2
 _SHUTDOWN_SECONDS = 5  # the least that a fix leaves an app between SIGTERM and SIGKILL

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf
 from typing import Literal
 
@@ -12,6 +13,7 @@ from releve.tools.drill.fixes import Fix
 from releve.tools.drill.settings import Scenario
 from releve.tools.drill.subject import Subject
 from releve.tools.drill.timeline import Timeline
+from releve.tools.secrecy import concealed
 
 Verdict = Literal["pass", "fail", "not-verified"]
 
@@ -77,15 +79,10 @@ class Outcome:
 
     def conceal(self, secrets: Collection[str]) -> None:
         """A log or a message can quote a Secret."""
-
-        def concealed(text: str) -> str:
-            for secret in sorted(secrets, key=len, reverse=True):
-                text = text.replace(secret, "[secret]")
-            return text
-
-        self.unfinished, self.unverifiable = concealed(self.unfinished), concealed(self.unverifiable)
-        self.untried = [concealed(line) for line in self.untried]
-        self.fixes = [replace(fix, log=tuple(map(concealed, fix.log))) for fix in self.fixes]
+        hide = partial(concealed, secrets=secrets)
+        self.unfinished, self.unverifiable = hide(self.unfinished), hide(self.unverifiable)
+        self.untried = [hide(line) for line in self.untried]
+        self.fixes = [replace(fix, log=tuple(map(hide, fix.log))) for fix in self.fixes]
 
     def to_json(self) -> Json:
         return {

@@ -16,7 +16,6 @@ from releve.tools.drill.causes import explain, symptom
 from releve.tools.drill.fixes import Case, fixes_for
 from releve.tools.drill.observer import Observer
 from releve.tools.drill.outcome import Outcome, not_tried
-from releve.tools.drill.release import Release, of_kind, release_of, secrets_in
 from releve.tools.drill.scenarios import SCENARIOS
 from releve.tools.drill.session import Session
 from releve.tools.drill.settings import DrillSettings, Progress, Unfinished, Unverifiable
@@ -24,6 +23,7 @@ from releve.tools.drill.staging import staged
 from releve.tools.drill.subject import choose_subject
 from releve.tools.drill.timeline import Timeline
 from releve.tools.drill.venue import Venue
+from releve.tools.release import Release, of_kind, release_of, secrets_in
 
 _CLEAN_SECONDS = 0.3
 _MARGIN = 0.2

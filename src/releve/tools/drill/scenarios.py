@@ -9,9 +9,9 @@ from releve.model.kinds import DEPLOYMENT, NODE, POD
 from releve.model.objects import Key, key_of, timestamp
 from releve.model.pods import is_active
 from releve.model.types.pod import Pod
-from releve.tools.drill.release import Release, counterpart
 from releve.tools.drill.session import Session
 from releve.tools.drill.settings import Scenario, Unfinished
+from releve.tools.release import Release, counterpart
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _EVICTION_PAUSE = 0.5

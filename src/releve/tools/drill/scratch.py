@@ -20,12 +20,12 @@ from releve.tools.drill.knocking import knock_on_new_pods
 from releve.tools.drill.load import Load, Plan
 from releve.tools.drill.load_pod import send_from_pod
 from releve.tools.drill.observer import Observer
-from releve.tools.drill.release import Entry, Release, of_kind
 from releve.tools.drill.requests import Request
 from releve.tools.drill.settings import DrillSettings, Progress, Unverifiable
 from releve.tools.drill.subject import Subject
 from releve.tools.drill.timeline import Timeline
 from releve.tools.drill.venue import Job, service_plan
+from releve.tools.release import Entry, Release, of_kind
 
 _REMOVAL_SECONDS = 120
 

@@ -19,10 +19,10 @@ from releve.model.types.pod import Pod
 from releve.tools.apply import Refused, apply, dry_run
 from releve.tools.drill.load import CONNECT_SECONDS
 from releve.tools.drill.observer import Observer
-from releve.tools.drill.release import Release
 from releve.tools.drill.settings import DrillSettings, Progress, Unfinished
 from releve.tools.drill.tracker import Tracker
 from releve.tools.drill.venue import Job, Venue
+from releve.tools.release import Release
 
 _TICK = 0.04
 _LOG_LINES, _MOST_LOGS = 8, 20

@@ -1,9 +1,9 @@
 """Both releases as a venue takes them, with the objects that they take for granted."""
 
 from releve.model.kinds import DEPLOYMENT, SERVICE_ACCOUNT
-from releve.tools.drill.release import Entry, Release, counterpart, of_kind
 from releve.tools.drill.subject import missing_service
 from releve.tools.drill.venue import Venue
+from releve.tools.release import Entry, Release, counterpart, of_kind
 
 
 def staged(old: Release, new: Release, venue: Venue) -> tuple[Release, Release]:

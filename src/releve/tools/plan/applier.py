@@ -15,7 +15,7 @@ from releve.model.objects import Key
 from releve.model.schema import message_of
 from releve.model.types.meta import Json
 from releve.sim.cluster import Simulation
-from releve.tools.drill.release import Entry
+from releve.tools.release import Entry
 from releve.tools.three_way import three_way_patch
 
 AS_KUBECTL = WriteOptions(field_validation="Strict")

@@ -11,7 +11,6 @@ from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment
 from releve.sim import loop
 from releve.sim.cluster import Simulation, simulated
-from releve.tools.drill.release import of_kind
 from releve.tools.health import is_rolled_out
 from releve.tools.plan.applier import Applier
 from releve.tools.plan.changes import changed_fields
@@ -22,6 +21,7 @@ from releve.tools.plan.runtime import AssumedRuntime, pod_assumptions
 from releve.tools.plan.script import Script, script_of
 from releve.tools.plan.settings import Settings
 from releve.tools.plan.tally import Tallies, Tally
+from releve.tools.release import of_kind
 
 
 def plan(new: Sequence[Manifest], old: Sequence[Manifest] | None, settings: Settings) -> Plan:

@@ -8,8 +8,8 @@ from releve.model.kinds import CLAIM, DEPLOYMENT, kind_of
 from releve.model.manifests import Manifest
 from releve.model.objects import Key, clone
 from releve.model.types.meta import Json
-from releve.tools.drill.release import Entry, counterpart, of_kind, release_of
 from releve.tools.plan.supplies import autoscaled_size, missing_references
+from releve.tools.release import Entry, counterpart, of_kind, release_of
 from releve.tools.stage import missing_namespaces
 
 MOST_REPLICAS = 5000

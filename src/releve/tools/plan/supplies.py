@@ -7,7 +7,7 @@ from releve.apiserver.admission.pods import PRIORITY_CLASS, SYSTEM_PRIORITIES
 from releve.model.kinds import CLAIM, CONFIG_MAP, SECRET, SERVICE_ACCOUNT, Kind
 from releve.model.objects import Key
 from releve.model.types.meta import Fields, Json
-from releve.tools.drill.release import Entry
+from releve.tools.release import Entry
 
 _SOURCES: dict[str, Kind[Any]] = {
     **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), CONFIG_MAP),

@@ -1,6 +1,5 @@
-"""A set of manifests, as a drill sends them to a cluster."""
+"""A set of manifests, as `drill` and `plan` send them to a cluster."""
 
-import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,15 +14,15 @@ from releve.model.manifests import Manifest
 from releve.model.objects import Key, clone
 from releve.model.types.meta import Json
 from releve.model.validation.objects import validate
+from releve.tools.secrecy import secret_lines
 
 _OWN_METADATA = ("name", "namespace", "labels", "annotations")  # the rest comes with `kubectl get -o yaml`
-_SHORTEST_SECRET = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     object: Json  # what is sent
-    manifest: Manifest | None = None  # None for what the drill supplies
+    manifest: Manifest | None = None  # None for what the tool supplies
 
     def __str__(self) -> str:
         return f"{self.object['kind']} {self.key.name}"
@@ -66,13 +65,7 @@ def counterpart(entry: Entry, release: Release) -> Entry | None:
 
 
 def secrets_in(release: Release) -> set[str]:
-    """Each line of each Secret's values, as written and as a pod reads it."""
-    values = []
-    for entry in of_kind(release, SECRET):
-        encoded = entry.stored.get("data", {}).values()
-        values += [*encoded, *(base64.b64decode(each).decode(errors="replace") for each in encoded)]
-        values += map(str, (entry.object.get("stringData") or {}).values())
-    return {line.strip() for value in values for line in value.splitlines() if len(line.strip()) >= _SHORTEST_SECRET}
+    return secret_lines({**entry.object, "data": entry.stored.get("data", {})} for entry in of_kind(release, SECRET))
 
 
 def turned_inward(entry: Entry) -> Entry:
