@@ -52,7 +52,7 @@ def _first(error: Exception) -> Exception:
 
 class _Rollout:
     def __init__(
-        self, client: Client, applied: Applied, secrets: list[str], leeway: float, say: Callable[[str], None]
+        self, client: Client, applied: Applied, secrets: set[str], leeway: float, say: Callable[[str], None]
     ) -> None:
         self._client, self._applied, self._leeway, self._say = client, applied, leeway, say
         self._sight, self._secrets = Sight(applied.after), secrets
