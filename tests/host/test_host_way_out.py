@@ -1,13 +1,12 @@
 """Leaving the cluster. The outside is a network namespace that the test makes."""
 
-import shutil
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from releve.host.keeper import linux
 from tests.support import needs
-from tests.support.keeper import Keeper, until
+from tests.support.keeper import Keeper, until, without_pasta
 
 OUTSIDE = "198.51.100.1"
 NETWORK = f"""
@@ -48,11 +47,10 @@ async def test_each_pod_gets_out_through_pasta_but_not_to_the_hosts_loopback(tmp
 
 @needs.root
 @needs.programs("ip")
-async def test_without_pasta_the_outside_is_unreachable_at_once(tmp_path, registry, monkeypatch):
+async def test_without_pasta_the_outside_is_unreachable_at_once(tmp_path, registry):
     keeper = Keeper(tmp_path, "containers", registry.url)
-    monkeypatch.setattr("shutil.which", lambda name, which=shutil.which: name != "pasta" and which(name))
     try:
-        with start_in_own_network(keeper):
+        with without_pasta(), start_in_own_network(keeper):
             async with keeper.control() as control:
                 assert "unreachable" in await control.says(f"nc -w30 {OUTSIDE} 8000 -e true")
     finally:

@@ -88,7 +88,9 @@ class Invariants:
 
     def _set_written(self, before, after):
         if not (deployment := self._owner(after or before)) or is_terminating(deployment):
-            self._require(after or controller_of(before), "nothing without an owner is collected", before)
+            # Orphaning does not call off a deletion that an earlier, foreground one began.
+            may_go = after or controller_of(before) or is_terminating(before)
+            self._require(may_go, "nothing without an owner is collected", before)
             return
         if not after:
             self._require(not size(before), "nothing with a live owner is collected", before)

@@ -1,9 +1,11 @@
 """A real keeper, with the test in the place of control."""
 
 import asyncio
+import shutil
 import sys
 import uuid
 from contextlib import asynccontextmanager, contextmanager
+from unittest import mock
 
 from releve.host import launch, machine
 from releve.host.images.store import ImageStore
@@ -62,11 +64,16 @@ class Keeper:
                     await host.runtime.remove_sandbox(sandbox.pod)
 
 
+def without_pasta():
+    return mock.patch("shutil.which", lambda name, which=shutil.which: name != "pasta" and which(name))
+
+
 @contextmanager
 def started(folder, runtime, mirror=None):
     keeper = Keeper(folder, runtime, mirror)
     try:
-        keeper.start()
+        with without_pasta():  # it would give pods a way out, or fill the log on a machine that has none
+            keeper.start()
         yield keeper
     finally:
         keeper.purge()

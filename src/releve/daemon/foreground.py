@@ -18,8 +18,8 @@ def stay_in_foreground(folder: StateFolder, show: Callable[[str], None]) -> None
     """Show the log until the cluster stops. Ctrl-C stops it. SIGTERM does not, so a service's restart spares pods."""
     released = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: released.set())
-    _tell_systemd("READY=1")
     try:
+        _tell_systemd("READY=1")
         with folder.log.open(errors="replace") as log:
             log.seek(0, os.SEEK_END)
             while launch.keeper_status(folder.host):
