@@ -31,6 +31,7 @@ CPU_SECONDS = 10
 
 def change(k, command):
     """How long the Deployment takes to follow. The old pods' going is waited for, and not counted."""
+    time.sleep(1)  # kubectl refuses a second restart within the same second
     began = time.monotonic()
     k(command)
     k("rollout status deployment/web --timeout=600s", timeout=610)

@@ -72,7 +72,7 @@ def without_pasta():
 def started(folder, runtime, mirror=None):
     keeper = Keeper(folder, runtime, mirror)
     try:
-        with without_pasta():  # it would give pods a way out, or fill the log on a machine that has none
+        with without_pasta():  # a test's pods get no way out of this machine
             keeper.start()
         yield keeper
     finally:

@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from releve.host.keeper.ledger import Ledger
@@ -12,13 +12,20 @@ _SETTLED_AFTER = 5  # seconds
 
 class Restarted:
     def __init__(
-        self, name: str, command: Sequence[str], ledger: Ledger, longest_pause: float, descriptors: Sequence[int] = ()
+        self,
+        name: str,
+        command: Sequence[str],
+        ledger: Ledger,
+        longest_pause: float,
+        descriptors: Sequence[int] = (),
+        can_work: Callable[[], bool] = lambda: True,
     ) -> None:
         self._name = name
         self._command = command
         self._ledger = ledger
         self._longest_pause = longest_pause
         self._descriptors = descriptors
+        self._can_work = can_work
         self._process: subprocess.Popen[bytes] | None = None
         self._started = self._due = self._pause = 0.0
 
@@ -37,6 +44,7 @@ class Restarted:
         if now >= self._due:
             self._started, self._due = now, now + self._longest_pause
             with suppress(OSError):  # as in the middle of an upgrade
-                self._process = subprocess.Popen(self._command, pass_fds=self._descriptors, start_new_session=True)
-                self._ledger.record(self._name, self._process.pid)
+                if self._can_work():
+                    self._process = subprocess.Popen(self._command, pass_fds=self._descriptors, start_new_session=True)
+                    self._ledger.record(self._name, self._process.pid)
         return self._due - now

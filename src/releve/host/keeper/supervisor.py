@@ -22,7 +22,7 @@ from releve.host.keeper.isolation import remove_tree
 from releve.host.keeper.ledger import CONTROL, PASTA, SUPERVISOR, Ledger, birth, sweep
 from releve.host.keeper.protocol import Order
 from releve.host.keeper.restarted import Restarted
-from releve.host.keeper.way_out import pasta_command
+from releve.host.keeper.way_out import host_has_a_route_out, pasta_command
 from releve.host.settings import HostSettings
 
 _ROTATE_LOG_AT = 10 << 20
@@ -87,8 +87,9 @@ class _Supervisor:
         report, _ = keeper.next_message()
         if "error" in report:
             raise OSError(report["error"])
-        if "way_out" in report:  # pasta fails for as long as the host has no route out
-            commands.append(Restarted(PASTA, pasta_command(self._order.pasta, report["way_out"]), self._ledger, 60))
+        if "way_out" in report:
+            pasta = pasta_command(self._order.pasta, report["way_out"])
+            commands.append(Restarted(PASTA, pasta, self._ledger, 10, can_work=host_has_a_route_out))
             commands[-1].keep_running()
         return commands
 

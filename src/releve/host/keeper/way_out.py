@@ -9,6 +9,7 @@ import queue
 import socket
 import struct
 import threading
+from pathlib import Path
 
 from releve.host.keeper import linux, netlink
 from releve.host.keeper.children import in_background
@@ -20,6 +21,11 @@ _INNER, _OUTER, _PASTA = "10.244.255.1", "10.244.255.254", "10.244.255.253"
 _NETFILTER, _TABLES = 12, 10
 _BEGIN, _END, _NEW_TABLE, _NEW_CHAIN, _NEW_RULE = 16, 17, 0, 3, 6
 _POSTROUTING, _SOURCE_NAT_PRIORITY = 4, 100
+
+
+def host_has_a_route_out() -> bool:
+    """Without a default route, pasta only fails."""
+    return any(line.split()[1] == "00000000" for line in Path("/proc/net/route").read_text().splitlines())
 
 
 def pasta_command(program: str, holder: int) -> list[str]:
