@@ -3,9 +3,9 @@ from math import inf
 import pytest
 
 from releve.proxy.trace import TraceEvent
-from releve.tools.drill.causes import explain
-from releve.tools.drill.requests import Request
-from releve.tools.drill.timeline import Span, Timeline
+from releve.tools.drill.evidence.causes import explain
+from releve.tools.drill.evidence.timeline import Span, Timeline
+from releve.tools.drill.traffic.requests import Request
 from tests.support.drill import life, result
 
 HEALTHY = life("healthy")

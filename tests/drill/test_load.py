@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from releve.tools.drill import load
-from releve.tools.drill.load import Connection, Load, Plan
-from releve.tools.drill.requests import Request
+from releve.tools.drill.traffic import load
+from releve.tools.drill.traffic.load import Connection, Load, Plan
+from releve.tools.drill.traffic.requests import Request
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 GET = Request("GET", "/")

@@ -7,8 +7,8 @@ import yaml
 
 from releve.model.manifests import read_manifests
 from releve.model.objects import clone
-from releve.tools.drill.patches import Patches
-from releve.tools.drill.shell import script_with_exec
+from releve.tools.drill.fixes.patches import Patches
+from releve.tools.drill.fixes.shell import script_with_exec
 from tests.support import needs
 from tests.support.drill import deployment, service, sleep
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from releve.failure import Failure
-from releve.tools.drill.confinement import confine
-from releve.tools.drill.requests import BODY_LIMIT, Request, parse_request
 from releve.tools.drill.settings import Unverifiable
 from releve.tools.drill.subject import choose_subject, missing_service
+from releve.tools.drill.traffic.requests import BODY_LIMIT, Request, parse_request
+from releve.tools.drill.venues.confinement import confine
 from releve.tools.stage import missing_namespaces, missing_node_labels
 from tests.support.drill import deployment, release, service
 

@@ -3,15 +3,15 @@ from xml.etree import ElementTree
 
 import pytest
 
-from releve.cli.drill_junit import junit_xml
-from releve.cli.drill_report import report_page
-from releve.cli.drill_text import print_outcome
-from releve.tools.drill.causes import explain
-from releve.tools.drill.fixes import Fix
+from releve.cli.drill.junit import junit_xml
+from releve.cli.drill.report import report_page
+from releve.cli.drill.text import print_outcome
+from releve.tools.drill.evidence.causes import explain
+from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.fixes.patches import Patch
+from releve.tools.drill.fixes.remedies import Fix
 from releve.tools.drill.outcome import Outcome
-from releve.tools.drill.patches import Patch
-from releve.tools.drill.requests import Request
-from releve.tools.drill.timeline import Timeline
+from releve.tools.drill.traffic.requests import Request
 from tests.support.drill import life, result
 
 HOSTILE = '"><script>alert(1)</script>\x1b[2J'

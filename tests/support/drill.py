@@ -3,8 +3,8 @@
 import json
 
 from releve.model.manifests import parse_manifests
-from releve.tools.drill.load import Result
-from releve.tools.drill.timeline import Life, Mark
+from releve.tools.drill.evidence.timeline import Life, Mark
+from releve.tools.drill.traffic.load import Result
 from releve.tools.release import release_of
 
 PROBE = {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 1, "timeoutSeconds": 5}

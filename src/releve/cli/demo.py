@@ -17,8 +17,8 @@ def demo() -> None:
 
     It needs only Python, and leaves nothing behind.
     """
-    from releve.cli.drill_progress import progress_view
-    from releve.cli.drill_text import print_cause
+    from releve.cli.drill.progress import progress_view
+    from releve.cli.drill.text import print_cause
     from releve.tools.demo.story import ACTS
     from releve.tools.drill.outcome import Outcome
 

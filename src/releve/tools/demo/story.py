@@ -8,11 +8,11 @@ from pathlib import Path
 
 from releve.model.manifests import parse_manifests
 from releve.node.router import Routing
-from releve.tools.drill.causes import Cause
+from releve.tools.drill.evidence.causes import Cause
 from releve.tools.drill.outcome import Outcome
-from releve.tools.drill.own_cluster import OwnCluster
 from releve.tools.drill.run import run_drill
 from releve.tools.drill.settings import DrillSettings, Progress
+from releve.tools.drill.venues.own_cluster import OwnCluster
 
 _HERE = Path(__file__).parent
 _SETTINGS = DrillSettings(routing_lag=0.3, steady_seconds=0.3, timeout=60)  # a real lag is nearer a second

@@ -8,11 +8,11 @@ from math import inf
 from typing import Literal
 
 from releve.model.types.meta import Json
-from releve.tools.drill.causes import Cause, Explanation, Loss, symptom
-from releve.tools.drill.fixes import Fix
+from releve.tools.drill.evidence.causes import Cause, Explanation, Loss, symptom
+from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.fixes.remedies import Fix
 from releve.tools.drill.settings import Scenario
 from releve.tools.drill.subject import Subject
-from releve.tools.drill.timeline import Timeline
 from releve.tools.secrecy import concealed
 
 Verdict = Literal["pass", "fail", "not-verified"]

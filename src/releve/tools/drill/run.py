@@ -12,17 +12,17 @@ from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, SERVICE
 from releve.model.manifests import Manifest
 from releve.model.objects import is_terminating
-from releve.tools.drill.causes import explain, symptom
-from releve.tools.drill.fixes import Case, fixes_for
-from releve.tools.drill.observer import Observer
+from releve.tools.drill.evidence.causes import explain, symptom
+from releve.tools.drill.evidence.observer import Observer
+from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.fixes.remedies import Case, fixes_for
 from releve.tools.drill.outcome import Outcome, not_tried
 from releve.tools.drill.scenarios import SCENARIOS
 from releve.tools.drill.session import Session
 from releve.tools.drill.settings import DrillSettings, Progress, Unfinished, Unverifiable
-from releve.tools.drill.staging import staged
 from releve.tools.drill.subject import choose_subject
-from releve.tools.drill.timeline import Timeline
-from releve.tools.drill.venue import Venue
+from releve.tools.drill.venues.staging import staged
+from releve.tools.drill.venues.venue import Venue
 from releve.tools.release import Release, of_kind, release_of, secrets_in
 
 _CLEAN_SECONDS = 0.3

@@ -17,11 +17,11 @@ from releve.model.pods import is_ready
 from releve.model.types.meta import Json
 from releve.model.types.pod import Pod
 from releve.tools.apply import Refused, apply, dry_run
-from releve.tools.drill.load import CONNECT_SECONDS
-from releve.tools.drill.observer import Observer
+from releve.tools.drill.evidence.observer import Observer
 from releve.tools.drill.settings import DrillSettings, Progress, Unfinished
 from releve.tools.drill.tracker import Tracker
-from releve.tools.drill.venue import Job, Venue
+from releve.tools.drill.traffic.load import CONNECT_SECONDS
+from releve.tools.drill.venues.venue import Job, Venue
 from releve.tools.release import Release
 
 _TICK = 0.04

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from releve.tools.drill.requests import Request
-from releve.tools.drill.timeline import Timeline
+from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.traffic.requests import Request
 
 Scenario = Literal["rollout", "rollback", "drain", "kill-pod"]
 

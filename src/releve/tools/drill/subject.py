@@ -11,8 +11,8 @@ from releve.model.selectors import Selector
 from releve.model.types.meta import Json
 from releve.model.types.pod import Container, Pod, PodSpec, Probe
 from releve.model.types.service import ServicePort
-from releve.tools.drill.requests import Request
 from releve.tools.drill.settings import Unverifiable
+from releve.tools.drill.traffic.requests import Request
 from releve.tools.release import Entry, Release, counterpart, of_kind
 
 

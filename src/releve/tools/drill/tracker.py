@@ -6,7 +6,7 @@ from releve.model.pods import is_active, is_ready
 from releve.model.types.meta import Json
 from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment
-from releve.tools.drill.observer import Observer
+from releve.tools.drill.evidence.observer import Observer
 from releve.tools.health import Obstacle, is_rolled_out, obstacles
 
 _WANT_OF_ROOM = ("Unschedulable", "FailedCreate")

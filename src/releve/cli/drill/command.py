@@ -13,7 +13,7 @@ from releve.failure import Failure
 
 if TYPE_CHECKING:
     from releve.tools.drill.outcome import Outcome
-    from releve.tools.drill.venue import Venue
+    from releve.tools.drill.venues.venue import Venue
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "not-verified": 3}
 LOAD_IMAGE = "python:3.13-alpine"
@@ -115,12 +115,12 @@ def drill(
     It runs on a throwaway cluster that routes as Kubernetes does, unless --kubeconfig or --context names a real one.
     Exit status: 0 pass, 1 fail, 2 bad input, 3 not verified.
     """
-    from releve.cli.drill_progress import progress_view
-    from releve.cli.drill_text import print_outcome
+    from releve.cli.drill.progress import progress_view
+    from releve.cli.drill.text import print_outcome
     from releve.model.manifests import read_manifests
-    from releve.tools.drill.requests import parse_request
     from releve.tools.drill.run import run_drill
     from releve.tools.drill.settings import DrillSettings
+    from releve.tools.drill.traffic.requests import parse_request
 
     if old_paths and options["scenario"] in ("drain", "kill-pod"):
         raise click.UsageError(f"--scenario {options['scenario']} changes no manifest, so it takes no --from")
@@ -148,7 +148,7 @@ def drill(
 
 def _real_cluster(options: dict[str, Any]) -> "Venue":
     from releve.client.kubeconfig import load_target
-    from releve.tools.drill.scratch import ScratchNamespace
+    from releve.tools.drill.venues.scratch import ScratchNamespace
 
     if options["scenario"] == "drain":
         raise click.UsageError(
@@ -161,7 +161,7 @@ def _real_cluster(options: dict[str, Any]) -> "Venue":
 
 
 def _own_cluster(options: dict[str, Any]) -> "Venue":
-    from releve.tools.drill.own_cluster import OwnCluster
+    from releve.tools.drill.venues.own_cluster import OwnCluster
 
     if options["url"] or options["load_image"]:
         raise click.UsageError("--url and --load-image are for a real cluster: name one with --kubeconfig or --context")
@@ -172,8 +172,8 @@ def _own_cluster(options: dict[str, Any]) -> "Venue":
 
 
 def _write_files(outcome: "Outcome", junit: Path | None, report: Path | None) -> None:
-    from releve.cli.drill_junit import junit_xml
-    from releve.cli.drill_report import report_page
+    from releve.cli.drill.junit import junit_xml
+    from releve.cli.drill.report import report_page
 
     for file, render in ((junit, junit_xml), (report, report_page)):
         if file:

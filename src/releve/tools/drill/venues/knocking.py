@@ -14,10 +14,10 @@ from releve.failure import Failure
 from releve.model.errors import ApiError
 from releve.model.kinds import POD
 from releve.model.types.pod import Pod
-from releve.tools.drill.observer import Observer
-from releve.tools.drill.requests import Request
+from releve.tools.drill.evidence.observer import Observer
+from releve.tools.drill.evidence.timeline import Life, Mark
 from releve.tools.drill.subject import Listener
-from releve.tools.drill.timeline import Life, Mark
+from releve.tools.drill.traffic.requests import Request
 
 _PAUSE = 0.1
 

@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from releve.cli.drill_text import facts_about, fixes_of
+from releve.cli.drill.text import facts_about, fixes_of
 from releve.cli.output import plain
-from releve.tools.drill.causes import MEANINGS
+from releve.tools.drill.evidence.causes import MEANINGS
 from releve.tools.drill.outcome import Outcome
 
 

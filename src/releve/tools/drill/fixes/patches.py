@@ -11,7 +11,7 @@ from releve.failure import Failure
 from releve.model.manifests import Manifest, parse_manifests
 from releve.model.objects import clone
 from releve.model.types.meta import Json
-from releve.tools.drill.editing import appended, rewritten
+from releve.tools.drill.fixes.editing import appended, rewritten
 
 
 class Patch(NamedTuple):

@@ -12,8 +12,8 @@ from releve.model.pods import is_ready
 from releve.model.types.pod import ContainerStatus, Pod
 from releve.model.types.service import EndpointSlice
 from releve.model.types.workload import Deployment
+from releve.tools.drill.evidence.timeline import Life, Mark, Span, Timeline
 from releve.tools.drill.subject import Listener, Subject
-from releve.tools.drill.timeline import Life, Mark, Span, Timeline
 
 
 class Observer:

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 from releve.client.api import Client
 from releve.model.types.service import Service
-from releve.tools.drill.load import Plan
-from releve.tools.drill.observer import Observer
-from releve.tools.drill.requests import Request
+from releve.tools.drill.evidence.observer import Observer
+from releve.tools.drill.evidence.timeline import Timeline
 from releve.tools.drill.settings import DrillSettings, Progress
 from releve.tools.drill.subject import Subject
-from releve.tools.drill.timeline import Timeline
+from releve.tools.drill.traffic.load import Plan
+from releve.tools.drill.traffic.requests import Request
 from releve.tools.release import Entry, Release
 
 Job = Coroutine[Any, Any, None]

@@ -10,12 +10,12 @@ from releve.model.objects import clone
 from releve.model.rounding import rolling_bounds
 from releve.model.selectors import Selector
 from releve.model.types.meta import Json
-from releve.tools.drill.causes import Cause, Loss
-from releve.tools.drill.patches import NO_PATCH, Patch, Patches
+from releve.tools.drill.evidence.causes import Cause, Loss
+from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.fixes.patches import NO_PATCH, Patch, Patches
+from releve.tools.drill.fixes.shell import script_with_exec
 from releve.tools.drill.settings import Scenario
-from releve.tools.drill.shell import script_with_exec
 from releve.tools.drill.subject import Subject, selects_pods_of
-from releve.tools.drill.timeline import Timeline
 from releve.tools.release import Entry, Release, counterpart, of_kind, secrets_in
 
 _PODS_QUOTED = 2

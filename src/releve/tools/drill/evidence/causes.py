@@ -12,8 +12,8 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from releve.proxy.trace import TraceEvent
-from releve.tools.drill.load import Result
-from releve.tools.drill.timeline import Life, Span, Timeline
+from releve.tools.drill.evidence.timeline import Life, Span, Timeline
+from releve.tools.drill.traffic.load import Result
 
 Cause = Literal[
     "routed-before-ready",

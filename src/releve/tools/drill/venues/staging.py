@@ -2,7 +2,7 @@
 
 from releve.model.kinds import DEPLOYMENT, SERVICE_ACCOUNT
 from releve.tools.drill.subject import missing_service
-from releve.tools.drill.venue import Venue
+from releve.tools.drill.venues.venue import Venue
 from releve.tools.release import Entry, Release, counterpart, of_kind
 
 

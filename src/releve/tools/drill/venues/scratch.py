@@ -15,16 +15,16 @@ from releve.model.errors import ApiError
 from releve.model.kinds import NAMESPACE, POD
 from releve.model.objects import Key
 from releve.model.types.service import Service
-from releve.tools.drill.confinement import confine
-from releve.tools.drill.knocking import knock_on_new_pods
-from releve.tools.drill.load import Load, Plan
-from releve.tools.drill.load_pod import send_from_pod
-from releve.tools.drill.observer import Observer
-from releve.tools.drill.requests import Request
+from releve.tools.drill.evidence.observer import Observer
+from releve.tools.drill.evidence.timeline import Timeline
 from releve.tools.drill.settings import DrillSettings, Progress, Unverifiable
 from releve.tools.drill.subject import Subject
-from releve.tools.drill.timeline import Timeline
-from releve.tools.drill.venue import Job, service_plan
+from releve.tools.drill.traffic.load import Load, Plan
+from releve.tools.drill.traffic.requests import Request
+from releve.tools.drill.venues.confinement import confine
+from releve.tools.drill.venues.knocking import knock_on_new_pods
+from releve.tools.drill.venues.load_pod import send_from_pod
+from releve.tools.drill.venues.venue import Job, service_plan
 from releve.tools.release import Entry, Release, of_kind
 
 _REMOVAL_SECONDS = 120

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from releve.node.settings import What
 from releve.proxy.trace import TraceEvent
-from releve.tools.drill.load import Result
-from releve.tools.drill.requests import Request
+from releve.tools.drill.traffic.load import Result
+from releve.tools.drill.traffic.requests import Request
 
 Step = What | Literal["created", "listening", "serving", "gone"]
 Phase = Literal["starting", "ready", "unready", "preStop", "SIGTERM"]

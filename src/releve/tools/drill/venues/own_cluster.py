@@ -24,13 +24,13 @@ from releve.node.runtime import Address
 from releve.node.settings import Moment
 from releve.proxy.trace import read_trace
 from releve.tools.apply import apply
-from releve.tools.drill.load import Load
-from releve.tools.drill.observer import Observer
-from releve.tools.drill.requests import Request
+from releve.tools.drill.evidence.observer import Observer
+from releve.tools.drill.evidence.timeline import Mark, Timeline
 from releve.tools.drill.settings import DrillSettings, Progress
 from releve.tools.drill.subject import Subject
-from releve.tools.drill.timeline import Mark, Timeline
-from releve.tools.drill.venue import Job, service_plan
+from releve.tools.drill.traffic.load import Load
+from releve.tools.drill.traffic.requests import Request
+from releve.tools.drill.venues.venue import Job, service_plan
 from releve.tools.release import Entry, Release, of_kind, turned_inward
 from releve.tools.stage import missing_namespaces, missing_node_labels, pod_spec_of
 

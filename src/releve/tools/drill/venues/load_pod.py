@@ -16,10 +16,10 @@ from releve.model.kinds import POD
 from releve.model.objects import Key
 from releve.model.pods import is_finished
 from releve.model.types.meta import Json
-from releve.tools.drill import load
-from releve.tools.drill.load import Plan, Result
+from releve.tools.drill.evidence.timeline import Timeline
 from releve.tools.drill.settings import DrillSettings, Unverifiable
-from releve.tools.drill.timeline import Timeline
+from releve.tools.drill.traffic import load
+from releve.tools.drill.traffic.load import Plan, Result
 from releve.tools.health import obstacles
 
 NAME = "releve-drill-load"

@@ -12,10 +12,10 @@ from rich.live import Live
 from rich.text import Text
 
 from releve.cli.output import plain
-from releve.tools.drill.causes import explain
-from releve.tools.drill.load import Result
+from releve.tools.drill.evidence.causes import explain
+from releve.tools.drill.evidence.timeline import Life, Phase, Timeline
 from releve.tools.drill.settings import Progress
-from releve.tools.drill.timeline import Life, Phase, Timeline
+from releve.tools.drill.traffic.load import Result
 
 _LOOKS: dict[Phase, tuple[str, str]] = {
     "starting": ("░", "blue"),

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from releve.cli.drill_chart import Chart, text
-from releve.cli.drill_text import causes_to_tell, facts_about, fixes_of, moment
-from releve.tools.drill.causes import MEANINGS, Cause, symptom
+from releve.cli.drill.chart import Chart, text
+from releve.cli.drill.text import causes_to_tell, facts_about, fixes_of, moment
+from releve.tools.drill.evidence.causes import MEANINGS, Cause, symptom
+from releve.tools.drill.evidence.timeline import Phase
 from releve.tools.drill.outcome import Outcome
-from releve.tools.drill.timeline import Phase
 
 _DIFF_CLASSES = {"+++": "file", "---": "file", "@@ ": "file", "+": "added", "-": "removed"}
 _MOST_ROWS = 500

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from html import escape
 from math import ceil, floor, inf, log10
 
-from releve.cli.drill_text import moment, story
+from releve.cli.drill.text import moment, story
 from releve.cli.output import plain
-from releve.tools.drill.causes import Loss
+from releve.tools.drill.evidence.causes import Loss
+from releve.tools.drill.evidence.timeline import Life, Span
 from releve.tools.drill.outcome import Outcome
-from releve.tools.drill.timeline import Life, Span
 
 _WIDTH, _LEFT, _RIGHT = 1040, 200, 1024
 _TOP, _LATENCY_HEIGHT, _RATE_HEIGHT, _ROW = 30, 84, 36, 26

@@ -1,0 +1,1 @@
+"""What a drill records, and what that says of each lost request."""

@@ -1,0 +1,1 @@
+"""The requests that a drill sends, and the program that sends them."""
