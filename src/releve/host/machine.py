@@ -19,11 +19,10 @@ from releve.host.router import KeptRouter
 from releve.host.runtimes import KeptRuntime
 from releve.host.session import Command
 from releve.host.settings import HostSettings
+from releve.model.architecture import ARCHITECTURE
 from releve.node.router import Router
 from releve.node.runtime import Machine, Output, Runtime, RuntimeFailure
 from releve.node.streams import Streams
-
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 MakeImages = Callable[[RunInside], containers.Images]
 
@@ -112,7 +111,7 @@ def _describe(settings: HostSettings, runtime: str, nameserver: str, lacks: Mapp
         os_image = platform.system()
     return Machine(
         runtime=runtime,
-        architecture=_ARCHITECTURES.get(platform.machine(), platform.machine()),
+        architecture=ARCHITECTURE,
         kernel=platform.release(),
         os_image=os_image,
         cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,

@@ -14,6 +14,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from releve.apiserver.server import ApiServer
+from releve.model.architecture import ARCHITECTURE
 from releve.model.errors import ApiError, bad_request
 from releve.node.metrics import MetricsSource
 from releve.node.registration import KUBELET_VERSION
@@ -132,14 +133,13 @@ async def _ready(server: ApiServer, _: web.Request) -> web.Response:
 
 
 async def _version(_: web.Request) -> web.Response:
-    architecture = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
     return json_response(
         {
             "major": "1",
             "minor": "34",
             "gitVersion": KUBELET_VERSION,
             "compiler": platform.python_implementation(),
-            "platform": f"{platform.system().lower()}/{architecture}",
+            "platform": f"{platform.system().lower()}/{ARCHITECTURE}",
             **dict.fromkeys(("gitCommit", "gitTreeState", "buildDate", "goVersion"), ""),  # the Python client wants all
         }
     )

@@ -1,10 +1,10 @@
 """The JSON documents of the OCI image format, which Docker's own format shares."""
 
-import platform
 from typing import Annotated, TypeVar
 
 import msgspec
 
+from releve.model.architecture import ARCHITECTURE as ARCHITECTURE
 from releve.node.runtime import RuntimeFailure
 
 T = TypeVar("T")
@@ -19,7 +19,6 @@ MANIFEST_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
-ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}.get(platform.machine(), platform.machine())
 
 
 class Platform(msgspec.Struct, frozen=True):
