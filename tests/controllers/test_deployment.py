@@ -141,6 +141,14 @@ async def test_a_replica_set_adopts_a_bare_pod_and_a_deployment_does_not(plane):
 
 
 @on_control_plane
+async def test_a_finished_pod_is_not_adopted(plane):
+    await plane.create(pod("done"))
+    await plane.patch(POD, "done", "status", status={"phase": "Succeeded"})
+    await plane.create(deployment(replicas=1) | {"kind": "ReplicaSet"})
+    assert not controller_of(plane.get(POD, "done"))
+
+
+@on_control_plane
 async def test_a_pod_that_stops_matching_is_released_and_replaced_then_adopted_again(plane):
     await plane.create(deployment(replicas=1))
     await plane.start()

@@ -105,3 +105,14 @@ async def test_a_service_without_a_selector_keeps_the_endpoints_it_was_given(pla
     await plane.start()
     assert plane.get(ENDPOINTS)["subsets"][0]["addresses"] == [{"ip": "10.0.0.1"}]
     assert not plane.list(ENDPOINT_SLICE)
+    await plane.delete(SERVICE)
+    assert not plane.get(ENDPOINTS)
+
+
+@on_control_plane
+async def test_endpoints_leave_out_a_pod_that_has_none_of_the_services_ports(plane):
+    await plane.create(node("one"), service(clusterIP="None", ports=[{"port": 80, "targetPort": "mistyped"}]), pod())
+    await plane.start()
+    assert (slices(plane), legacy(plane)) == ([([], 1)], [])
+    await plane.patch(SERVICE, spec={"ports": None})
+    assert legacy(plane) == [["addresses"]]

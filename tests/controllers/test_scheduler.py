@@ -242,17 +242,46 @@ async def test_a_pod_that_names_a_missing_node_waits_a_while_for_it(plane):
     assert [each["spec"]["nodeName"] for each in plane.list(POD)] == ["late"]
 
 
+def tolerating(key, seconds):
+    return {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+
+
+async def staying_after(plane, *waits):
+    counts = []
+    for seconds in waits:
+        await asyncio.sleep(seconds)
+        counts.append(len(plane.active_pods()))
+    return counts
+
+
 @on_control_plane
 async def test_a_no_execute_taint_evicts_each_pod_when_its_toleration_ends(plane):
-    briefly = {"key": "ill", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}
+    briefly = tolerating("ill", 60)
     await plane.create(
         node("one"), pod("now"), pod("later", tolerations=[briefly]), pod("never", tolerations=[{"operator": "Exists"}])
     )
     await asyncio.sleep(500)
     await plane.patch(NODE, "one", spec={"taints": [{"key": "ill", "effect": "NoExecute"}]})
     assert condition(plane.get(POD, "now"), "DisruptionTarget")["reason"] == "DeletionByTaintManager"
-    staying = []
-    for seconds in (59, 2, 9999):
-        await asyncio.sleep(seconds)
-        staying.append(len(plane.active_pods()))
-    assert staying == [2, 1, 1]
+    assert await staying_after(plane, 59, 2, 9999) == [2, 1, 1]
+
+
+@on_control_plane
+async def test_a_toleration_does_not_run_down_under_another_taint(plane):
+    team, ill = ({"key": key, "effect": "NoExecute"} for key in ("team", "ill"))
+    await plane.create(node("one", taints=[team]), pod(tolerations=[team, tolerating("ill", 60)]))
+    await asyncio.sleep(500)
+    await plane.patch(NODE, "one", spec={"taints": [team, ill]})
+    await asyncio.sleep(50)
+    await plane.patch(NODE, "one", spec={"taints": [team]})
+    await plane.patch(NODE, "one", spec={"taints": [team, ill]})
+    assert await staying_after(plane, 59, 2) == [1, 0]
+
+
+@on_control_plane
+async def test_a_toleration_does_not_run_down_while_the_pod_waits_for_a_node(plane):
+    closed = node("one", unschedulable=True, taints=[{"key": "ill", "effect": "NoExecute"}])
+    await plane.create(closed, pod(tolerations=[tolerating("ill", 60)]))
+    await asyncio.sleep(500)
+    await plane.patch(NODE, "one", spec={"unschedulable": None})
+    assert await staying_after(plane, 59, 2) == [1, 0]

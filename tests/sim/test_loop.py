@@ -18,6 +18,11 @@ def test_timeouts_and_sleeps_take_virtual_time_only():
     assert loop.run(main()) == 86_400
 
 
+def test_timers_still_fire_when_a_year_has_passed(monkeypatch):
+    monkeypatch.setattr(loop, "MOST_STEPS_PER_INSTANT", 100)
+    assert loop.run(asyncio.sleep(365 * 86_400, "woken")) == "woken"
+
+
 def test_a_deadlock_is_an_error():
     with pytest.raises(RuntimeError, match="no timer is set"):
         loop.run(asyncio.Event().wait())

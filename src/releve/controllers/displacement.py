@@ -23,48 +23,52 @@ class DisplacementController:
         self._api, self._events, self._now = context.api, context.events, context.now
         self.queue = WorkQueue("displacement", self._sync)
         self._lost: set[str] = set()  # UIDs of the pods that were on a node when it went
-        self._tainted_since: dict[str, float] = {}
+        self._threatened_since: dict[str, float] = {}  # by UID: under a taint that is not tolerated for ever
         self._api.watch(NODE, self._node_changed)
         self._api.watch(POD, self._pod_changed)
 
     def _node_changed(self, before: Node | None, after: Node | None) -> None:
-        name, taints = (after or before or {})["metadata"]["name"], taints_of(after or {}, "NoExecute")
-        if taints:
-            self._tainted_since.setdefault(name, self._now())
-        else:
-            self._tainted_since.pop(name, None)
-        if before and (not after or taints != taints_of(before, "NoExecute")):
-            for pod in self._api.list(POD):
-                if pod["spec"].get("nodeName") == name:
-                    self.queue.add(key_of(pod))
-                    if not after:
-                        self._lost.add(pod["metadata"]["uid"])
+        if after and taints_of(after, "NoExecute") == taints_of(before or {}, "NoExecute"):
+            return
+        name = (after or before or {})["metadata"]["name"]
+        for pod in self._api.list(POD):
+            if pod["spec"].get("nodeName") == name:
+                self.queue.add(key_of(pod))
+                if not after:
+                    self._lost.add(pod["metadata"]["uid"])
 
     def _pod_changed(self, before: Pod | None, after: Pod | None) -> None:
         if after and "nodeName" in after["spec"] and not (before and before["spec"] == after["spec"]):
             self.queue.add(key_of(after))
         if before and not after:
             self._lost.discard(before["metadata"]["uid"])
+            self._threatened_since.pop(before["metadata"]["uid"], None)
 
     async def _sync(self, key: Key) -> float | None:
         pod = self._api.get(POD, key)
         if not pod or "nodeName" not in pod["spec"]:
             return None
-        name, created = pod["spec"]["nodeName"], moment_of(pod["metadata"]["creationTimestamp"])
-        node = self._api.get(NODE, Key("", name))
+        created = moment_of(pod["metadata"]["creationTimestamp"])
         # A burial that a restart of control cut short goes on, even if the node has come back since.
-        lost = pod["metadata"]["uid"] in self._lost or condition(pod, "DisruptionTarget").get("reason") == BURIAL
-        if lost or not node:
-            remove, due = self._bury, 0.0 if lost else created + WAIT_FOR_NODE
-        elif name in self._tainted_since and not is_terminating(pod):
-            stay = tolerated_for(taints_of(node, "NoExecute"), pod["spec"].get("tolerations", ()))
-            remove, due = self._evict, max(max(created, self._tainted_since[name]) + stay, created + WAIT_UNDER_TAINT)
+        if pod["metadata"]["uid"] in self._lost or condition(pod, "DisruptionTarget").get("reason") == BURIAL:
+            remove, due = self._bury, 0.0
+        elif node := self._api.get(NODE, Key("", pod["spec"]["nodeName"])):
+            remove, due = self._evict, max(self._tolerated_until(pod, node), created + WAIT_UNDER_TAINT)
         else:
-            return None
+            remove, due = self._bury, created + WAIT_FOR_NODE
         if (wait := due - self._now()) > 0:
             return wait if wait < math.inf else None
         await remove(pod)
         return None
+
+    def _tolerated_until(self, pod: Pod, node: Node) -> float:
+        """The seconds of a toleration run from when the pod first needs it, however old the pod or the taint is."""
+        uid = pod["metadata"]["uid"]
+        stay = tolerated_for(taints_of(node, "NoExecute"), pod["spec"].get("tolerations", ()))
+        if stay == math.inf or is_terminating(pod):
+            self._threatened_since.pop(uid, None)
+            return math.inf
+        return self._threatened_since.setdefault(uid, self._now()) + stay
 
     async def _bury(self, pod: Pod) -> None:
         if not is_finished(pod):

@@ -5,6 +5,7 @@ from typing import Any, Generic
 
 from releve.model.kinds import Kind
 from releve.model.objects import Key, controller_of, is_terminating, key_of
+from releve.model.pods import is_active
 from releve.model.selectors import Selector
 from releve.model.types.meta import OwnerReference, R, Resource
 from releve.model.types.workload import Deployment, ReplicaSet
@@ -84,7 +85,7 @@ class Ownership(Generic[R]):
         adopted = [
             _adopted(each, owner)
             for each in self._api.list(self._dependents, key.namespace, selector)
-            if not controller_of(each) and not is_terminating(each)
+            if not controller_of(each) and is_active(each)
         ]
         released = [
             disowned(each, owner["metadata"]["uid"])

@@ -1,6 +1,7 @@
 """An event loop whose clock jumps to the next timer instead of waiting for it."""
 
 import asyncio
+import math
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -27,6 +28,8 @@ class VirtualLoop(asyncio.BaseEventLoop):
         if timeout is None:
             raise RuntimeError("every task is waiting, and no timer is set")
         self._elapsed += timeout
+        # A timer fires once it is due before the time plus this, and after months a nanosecond is rounded away.
+        self._clock_resolution = max(self._clock_resolution, math.ulp(self._elapsed))
         self._steps = 0 if timeout else self._steps + 1
         if self._steps > MOST_STEPS_PER_INSTANT:
             self._steps = 0

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from releve.controllers.endpoints.controller import service_of, slices_of
 from releve.controllers.endpoints.slices import inherited_labels, selects_pods
 from releve.model.kinds import ENDPOINT_SLICE, ENDPOINTS, SERVICE
-from releve.model.objects import Key
+from releve.model.objects import Key, key_of
 from releve.model.types.meta import Json
 from releve.model.types.service import Endpoint, Endpoints, EndpointSlice, Service
 from releve.reconcile.api import Api
@@ -17,10 +17,12 @@ MANAGED = {"endpoints.kubernetes.io/managed-by": "endpoint-controller"}
 REST_PER_ADDRESS = 0.02  # seconds between passes: the whole object is rewritten, so a long one is rewritten less often
 
 
-def subsets_of(slices: Iterable[EndpointSlice]) -> list[Json]:
+def subsets_of(service: Service, slices: Iterable[EndpointSlice]) -> list[Json]:
     subsets: dict[str, Json] = {}
     for piece in slices:
         ports = [without_zeros(port) for port in piece.get("ports") or ()]
+        if service["spec"].get("ports") and not ports:
+            continue  # so that a mistyped targetPort shows as <none>
         for endpoint in piece.get("endpoints") or ():
             state = endpoint.get("conditions", {})
             if state.get("ready") or not state.get("terminating"):
@@ -54,9 +56,18 @@ class EndpointsController:
         self._api = api
         self.queue = WorkQueue("endpoints", self._sync)
         self._resting_until: dict[Key, float] = {}
-        api.watch(SERVICE, waking(self.queue.add))
+        self._deleted: set[Key] = set()  # Services that have just gone: even a user's own Endpoints go with them
+        api.watch(SERVICE, self._service_changed)
         api.watch(ENDPOINTS, waking(self.queue.add))
         api.watch(ENDPOINT_SLICE, self._slice_changed)
+
+    def _service_changed(self, before: Service | None, after: Service | None) -> None:
+        if after:
+            self._deleted.discard(key_of(after))
+            self.queue.add(key_of(after))
+        elif before:
+            self._deleted.add(key_of(before))
+            self.queue.add(key_of(before))
 
     def _slice_changed(self, before: EndpointSlice | None, after: EndpointSlice | None) -> None:
         if (piece := after or before) and (key := service_of(piece)):
@@ -67,13 +78,14 @@ class EndpointsController:
         service, stored = self._api.get(SERVICE, key), self._api.get(ENDPOINTS, key)
         if not service:
             self._resting_until.pop(key, None)
-            if stored and MANAGED.items() <= stored["metadata"].get("labels", {}).items():
+            if stored and (key in self._deleted or MANAGED.items() <= stored["metadata"].get("labels", {}).items()):
                 await self._api.delete(stored)
+            self._deleted.discard(key)
         elif selects_pods(service):
             if (rest := self._resting_until.get(key, now) - now) > REST_PER_ADDRESS:
                 return rest
             slices = slices_of(self._api, key)
             self._resting_until[key] = now + REST_PER_ADDRESS * sum(len(each.get("endpoints") or ()) for each in slices)
-            if (wanted := endpoints_for(service, stored, subsets_of(slices))) != stored:
+            if (wanted := endpoints_for(service, stored, subsets_of(service, slices))) != stored:
                 await (self._api.update if stored else self._api.create)(wanted)
         return None
