@@ -3,7 +3,8 @@ import pytest
 from releve.model.manifests import parse_manifests
 from releve.tools.drill.evidence.causes import Loss, Suspect
 from releve.tools.drill.evidence.timeline import Timeline
-from releve.tools.drill.fixes.remedies import Case, fixes_for
+from releve.tools.drill.fixes.case import Case
+from releve.tools.drill.fixes.remedies import fixes_for
 from releve.tools.drill.subject import choose_subject
 from releve.tools.drill.traffic.requests import Request
 from tests.support.drill import deployment, life, release, result, service, sleep

@@ -8,8 +8,8 @@ from releve.cli.drill.report import report_page
 from releve.cli.drill.text import print_outcome
 from releve.tools.drill.evidence.causes import explain
 from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.fixes.case import Fix
 from releve.tools.drill.fixes.patches import Patch
-from releve.tools.drill.fixes.remedies import Fix
 from releve.tools.drill.outcome import Outcome
 from releve.tools.drill.traffic.requests import Request
 from tests.support.drill import life, result

@@ -116,9 +116,8 @@ class Chart:
                 tip = f"{life.name}: {phase} from {self.outcome.since_disturbed(span.start):+.2f} s"
                 place = f'x="{start}" y="{top + 5}" width="{width:.1f}" height="{_ROW - 10}" rx="3"'
                 yield f'<rect class="phase {phase}" {place}><title>{text(tip)}</title></rect>'
-        left = life.last("unrouted") if life.last("unrouted") > life.last("routed") else inf
-        if life.at("routed") < inf:
-            yield f'<path class="routed" d="M{self.x(life.at("routed"))} {top + _ROW - 2}H{self.x(left)}"/>'
+        if (routed := life.in_routing).start < inf:
+            yield f'<path class="routed" d="M{self.x(routed.start)} {top + _ROW - 2}H{self.x(routed.end)}"/>'
         for mark in (*life.crashes, life.end):
             if self.span.holds(mark.time):
                 tip = f"{life.name} exited with status {mark.detail or 'unknown'}"

@@ -126,9 +126,10 @@ def drill(
         raise click.UsageError(f"--scenario {options['scenario']} changes no manifest, so it takes no --from")
     if "-" in paths and "-" in old_paths:
         raise click.UsageError("standard input can be only one of -f and --from")
+    flags = options["flags"]
     settings = DrillSettings(
         requests=[parse_request(text) for text in options["requests"]],
-        routing_lag=options["flags"].get("routing_lag", DrillSettings.routing_lag),
+        routing_lag=0 if flags.get("routing") == "safe" else flags.get("routing_lag", DrillSettings.routing_lag),
         request_timeout=min(options["request_timeout"], options["timeout"]),
         **{name: options[name] for name in ("scenario", "service", "rate", "timeout")},
     )

@@ -52,12 +52,17 @@ class _Lines:
     def say(self, step: str) -> None:
         print(f"{time.time() - self._began:5.1f} s  {plain(step)}", file=self._stream, flush=True)
 
+    def warn(self, trouble: str) -> None:
+        self.say(trouble)
+
     def show(self, timeline: Timeline) -> None:
+        news = []
         for uid, life in timeline.lives.items():
-            for mark in life.marks[self._told.get(uid, 0) :]:
-                if mark.step in _TOLD and not (mark.step == "unready" and mark.time >= life.at("deleted")):
-                    self.say(f"  {life.name} {_TOLD[mark.step]} {mark.detail}".rstrip())
+            news += [(mark, life) for mark in life.marks[self._told.get(uid, 0) :] if mark.step in _TOLD]
             self._told[uid] = len(life.marks)
+        for mark, life in sorted(news, key=lambda each: each[0].time):
+            if not (mark.step == "unready" and mark.time >= life.at("deleted")):
+                self.say(f"  {life.name} {_TOLD[mark.step]} {mark.detail}".rstrip())
 
 
 class _Lanes:
@@ -68,6 +73,9 @@ class _Lanes:
     def say(self, step: str) -> None:
         self._step = plain(step)
         self._draw()
+
+    def warn(self, trouble: str) -> None:
+        self._live.console.print(plain(trouble), style="yellow")
 
     def show(self, timeline: Timeline) -> None:
         self._timeline, self._last_shown = timeline, time.time()

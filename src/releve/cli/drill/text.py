@@ -7,7 +7,7 @@ import click
 
 from releve.cli.output import plain
 from releve.tools.drill.evidence.causes import MEANINGS, Cause, Loss, symptom
-from releve.tools.drill.fixes.remedies import Fix
+from releve.tools.drill.fixes.case import Fix
 from releve.tools.drill.outcome import Outcome
 
 _VERDICT_COLOURS = {"pass": "green", "fail": "red", "not-verified": "yellow"}

@@ -15,7 +15,7 @@ from releve.tools.drill.settings import DrillSettings, Progress
 from releve.tools.drill.venues.own_cluster import OwnCluster
 
 _HERE = Path(__file__).parent
-_SETTINGS = DrillSettings(routing_lag=0.3, steady_seconds=0.3, timeout=60)  # a real lag is nearer a second
+_LAG = 0.3  # a real one is nearer a second
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,11 @@ class Act:
         patched = [fix.patch.text for outcome in earlier for fix in outcome.fixes if fix.patch.diff]
         text = patched[-1] if self.takes_the_fix else (_HERE / "web.yaml").read_text()
         commands = {"demo:1": shlex.join([sys.executable, "-I", "-S", str(_HERE / "app.py")])}
-        flags = {"runtime": "processes", "commands": commands, "routing_lag": _SETTINGS.routing_lag}
-        cluster = OwnCluster(flags | {"routing": self.routing})
-        return run_drill(parse_manifests(text, "web.yaml"), None, "default", cluster, _SETTINGS, progress)
+        cluster = OwnCluster(
+            {"runtime": "processes", "commands": commands, "routing": self.routing, "routing_lag": _LAG}
+        )
+        settings = DrillSettings(routing_lag=0 if self.routing == "safe" else _LAG, steady_seconds=0.3, timeout=60)
+        return run_drill(parse_manifests(text, "web.yaml"), None, "default", cluster, settings, progress)
 
     def went_as_told(self, outcome: Outcome) -> bool:
         return next(iter(outcome.causes), None) == self.loses_to and not (outcome.doubt or outcome.unfinished)

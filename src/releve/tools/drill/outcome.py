@@ -1,7 +1,7 @@
 """What a drill found, and its verdict."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import inf
@@ -10,9 +10,8 @@ from typing import Literal
 from releve.model.types.meta import Json
 from releve.tools.drill.evidence.causes import Cause, Explanation, Loss, symptom
 from releve.tools.drill.evidence.timeline import Timeline
-from releve.tools.drill.fixes.remedies import Fix
+from releve.tools.drill.fixes.case import Fix
 from releve.tools.drill.settings import Scenario
-from releve.tools.drill.subject import Subject
 from releve.tools.secrecy import concealed
 
 Verdict = Literal["pass", "fail", "not-verified"]
@@ -123,7 +122,7 @@ class Outcome:
         }
 
 
-def not_tried(outcome: Outcome, other_ports: Sequence[Subject]) -> list[str]:
+def not_tried(outcome: Outcome) -> list[str]:
     """What a pass does not vouch for."""
     timeline, explanation = outcome.timeline, outcome.explanation
     answered = [result for result in timeline.counted if not timeline.has_failed(result)]
@@ -147,10 +146,9 @@ def not_tried(outcome: Outcome, other_ports: Sequence[Subject]) -> list[str]:
             " `Connection: close`. Careful clients notice that, so the requests sent on them do not count as lost."
         )
     if "routed-before-ready" not in outcome.causes and not all(life.is_probed for life in timeline.lives.values()):
-        notes.append("A slower start: no probe tries this port, and only the routing lag gave new pods time to listen.")
+        notes.append("A slower start: no probe tries this port, so a new pod may get traffic before it listens.")
     if "killed-at-deadline" not in outcome.causes and any(life.killed < inf for life in timeline.lives.values()):
         notes.append("A clean stop: pods ran until SIGKILL, though no request happened to be on them.")
     if count := len(explanation.unready_on_purpose):
-        notes.append(f"{timeline.requests[0]} on stopping pods: they said 503 {count} times, which is their right.")
-    notes += [f"{each}: drive it with --service {each.service.key.name}:{each.port['port']}." for each in other_ports]
+        notes.append(f"{timeline.requests[0]} on stopping pods: their {count} answers of 503 do not count as lost.")
     return [*notes, "WebSockets, streams, HTTP/2 and gRPC."]

@@ -11,17 +11,17 @@ from releve.failure import Failure
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, SERVICE
 from releve.model.manifests import Manifest
-from releve.model.objects import is_terminating
 from releve.tools.drill.evidence.causes import explain, symptom
 from releve.tools.drill.evidence.observer import Observer
 from releve.tools.drill.evidence.timeline import Timeline
-from releve.tools.drill.fixes.remedies import Case, fixes_for
+from releve.tools.drill.fixes.case import Case
+from releve.tools.drill.fixes.remedies import fixes_for
 from releve.tools.drill.outcome import Outcome, not_tried
 from releve.tools.drill.scenarios import SCENARIOS
 from releve.tools.drill.session import Session
 from releve.tools.drill.settings import DrillSettings, Progress, Unfinished, Unverifiable
 from releve.tools.drill.subject import choose_subject
-from releve.tools.drill.venues.staging import staged
+from releve.tools.drill.venues.staging import absent_configuration, staged
 from releve.tools.drill.venues.venue import Venue
 from releve.tools.release import Release, of_kind, release_of, secrets_in
 
@@ -67,6 +67,7 @@ async def _drill(
     old, new = staged(old, new, venue)
     subject, others = choose_subject(old, new, settings.service)
     outcome.subject = str(subject)
+    outcome.untried += [f"{each}: drive it with --service {each.flag}." for each in others]
     outcome.timeline.requests = [venue.own_request or subject.default_request(new), *settings.requests]
     observer = Observer(subject, outcome.timeline)
     async with venue.entered([*old, *new], progress) as client:
@@ -80,10 +81,10 @@ async def _drill(
         venue.add_evidence(outcome.timeline, subject)
         outcome.explanation = explain(outcome.timeline)
         if "app-error" in outcome.causes:
-            await session.keep_logs()
-        case = Case(subject, old, new, settings.scenario, outcome.timeline, session.logs)
+            await session.logs.keep()
+        case = Case(subject, old, new, settings.scenario, outcome.timeline, session.logs.kept)
         outcome.fixes = fixes_for(outcome.explanation.losses, case)
-        outcome.untried += not_tried(outcome, others) + [f"{each}." for each in client.warnings if "Relève" in each]
+        outcome.untried += not_tried(outcome) + [f"{each}." for each in client.warnings if "Relève" in each]
 
 
 def _cancel_on_signals() -> None:
@@ -104,6 +105,8 @@ async def _start(session: Session, old: Release, new: Release) -> None:
     subject = session.subject
     if new is not old:
         await session.check(new)
+    if absent := absent_configuration([*old, *new]):
+        session.progress.warn(f"Pods may not start without {', '.join(absent)}: add what they need with another -f")
     session.progress.say(f"Starting {', '.join(map(str, of_kind(old, DEPLOYMENT)))}")
     session.start(session.observer.watches(session.client, session.venue.scope))
     await session.apply(old, refusal=Failure)
@@ -124,10 +127,7 @@ async def _check_steady(session: Session) -> None:
     session.start(session.venue.traffic(session.client, session.observer, service, settings))
     if not await session.until(lambda: timeline.results, settings.timeout):
         raise Unverifiable(f"no request was answered or refused within {settings.timeout:g} s")
-    await _routing_settled(session)
-    is_probed = all(life.is_probed for life in timeline.lives.values())
-    patience = min(settings.timeout, _WARM_UP_SECONDS if is_probed else _UNPROBED_WARM_UP_SECONDS)
-    await session.until(lambda: session.is_clean_for(_CLEAN_SECONDS), patience)
+    await _warm_up(session)
     timeline.began = time.time()
     await session.pause(settings.steady_seconds)
 
@@ -139,7 +139,20 @@ async def _check_steady(session: Session) -> None:
     if failed or not timeline.counted:
         symptoms = Counter(f"{timeline.requests[result.request]}: {symptom(result)}" for result in failed)
         found = ", ".join(f"{count} of {what}" for what, count in symptoms.most_common(3)) or "no answer came"
-        raise Unverifiable(f"steady traffic already failed, before anything was changed ({found})")
+        log = await session.logs.of(pods[0]) if (pods := session.observer.behind_the_service()) else []
+        raise Unverifiable("\n".join([f"steady traffic already failed, before anything was changed ({found})", *log]))
+
+
+async def _warm_up(session: Session) -> None:
+    """A pod with no probe is ready at once, so only traffic shows that it has started, or that it never will."""
+    await _routing_settled(session)
+    is_probed = all(life.is_probed for life in session.timeline.lives.values())
+    patience = min(session.settings.timeout, _WARM_UP_SECONDS if is_probed else _UNPROBED_WARM_UP_SECONDS)
+    await session.until(
+        lambda: session.is_clean_for(_CLEAN_SECONDS) or session.tracker.hopeless(time.monotonic()), patience
+    )
+    if not session.is_clean_for(_CLEAN_SECONDS) and (trouble := await session.lasting_trouble()):
+        raise Unverifiable(f"the first pods did not start: {trouble}")
 
 
 async def _routing_settled(session: Session) -> None:
@@ -149,16 +162,14 @@ async def _routing_settled(session: Session) -> None:
 
 async def _disturb(session: Session, old: Release, new: Release) -> str:
     """Why the scenario did not finish; empty if it did. Many losses come after the rollout itself has ended."""
-    timeline, settings, unfinished = session.timeline, session.settings, ""
+    timeline, unfinished = session.timeline, ""
+    session.start([session.logs.keep_while_failing()])
     timeline.disturbed = time.time()
     try:
-        await SCENARIOS[settings.scenario](session, old, new)
+        await SCENARIOS[session.settings.scenario](session, old, new)
         timeline.rolled_out = time.time()
         session.progress.say("Rolled out; waiting for the old pods to go and for routing to settle")
-        await _routing_settled(session)  # by then the pods' watch has caught up with the Deployments'
-        pods = session.observer.pods.values()
-        if not await session.until(lambda: not any(map(is_terminating, pods)), settings.timeout):
-            raise Unfinished(f"after {settings.timeout:g} s, old pods are still stopping; give a longer --timeout")
+        await session.old_pods_gone()
     except Unfinished as why:
         unfinished = str(why)
     await _routing_settled(session)

@@ -33,7 +33,6 @@ async def _rollback(session: Session, old: Release, new: Release) -> None:
         await _rollout(session, old, new)
     except Unfinished as stall:  # which is when one rolls back
         session.venue.untried.append(f"The new version: it did not roll out ({stall}).")
-    await session.keep_logs()
     session.progress.say("Rolling back")
     if new is old:
         await _stamp(session, None)
@@ -83,12 +82,16 @@ async def _evict_from(session: Session, node: str) -> list[str]:
             try:
                 await session.client.evict(key_of(pod))
             except ApiError as error:
-                refusals += [f"pod/{pod['metadata']['name']}: {error.message}"] if error.code != 404 else []
+                if error.code != 404:
+                    refusals.append(f"pod/{pod['metadata']['name']}: {error.message}")
     return refusals
 
 
 def _serving(session: Session) -> list[Pod]:
-    return [pod for uid, pod in session.observer.pods.items() if uid in session.timeline.lives and is_active(pod)]
+    """A bare pod may be behind the Service too, but nothing would replace it."""
+    return [
+        pod for pod in session.observer.behind_the_service() if is_active(pod) and "ownerReferences" in pod["metadata"]
+    ]
 
 
 async def _replaced(session: Session) -> None:

@@ -9,23 +9,22 @@ from itertools import takewhile
 
 from releve.client.api import Client
 from releve.failure import Failure
-from releve.model.errors import ApiError
 from releve.model.kinds import EVENT, POD, kind_of
 from releve.model.manifests import in_dependency_order
-from releve.model.objects import key_of
+from releve.model.objects import is_terminating, key_of
 from releve.model.pods import is_ready
 from releve.model.types.meta import Json
-from releve.model.types.pod import Pod
 from releve.tools.apply import Refused, apply, dry_run
+from releve.tools.drill.evidence.logs import Logs
 from releve.tools.drill.evidence.observer import Observer
-from releve.tools.drill.settings import DrillSettings, Progress, Unfinished
+from releve.tools.drill.settings import DrillSettings, Progress, Unfinished, Unverifiable
 from releve.tools.drill.tracker import Tracker
 from releve.tools.drill.traffic.load import CONNECT_SECONDS
 from releve.tools.drill.venues.venue import Job, Venue
 from releve.tools.release import Release
 
 _TICK = 0.04
-_LOG_LINES, _MOST_LOGS = 8, 20
+_QUIET_WAIT = 1.0  # a longer one is announced
 
 
 @dataclass
@@ -39,7 +38,7 @@ class Session:
     def __post_init__(self) -> None:
         self.subject, self.timeline = self.observer.subject, self.observer.timeline
         self.tracker = Tracker(self.observer, self.venue.room_seconds)
-        self.logs: dict[str, list[str]] = {}  # by pod name
+        self.logs = Logs(self.client, self.observer)
         self._jobs: list[asyncio.Task[None]] = []
 
     def start(self, jobs: Iterable[Job]) -> None:
@@ -53,15 +52,16 @@ class Session:
     async def until(self, is_reached: Callable[[], object], within: float) -> bool:
         """False if the time ran out. A job's failure is raised here."""
         deadline = time.monotonic() + within
-        while not is_reached():
+        while True:
+            self.progress.show(self.timeline)
+            if is_reached():
+                return True
             for job in self._jobs:
                 if job.done():
                     job.result()
             if time.monotonic() >= deadline:
                 return False
-            self.progress.show(self.timeline)
             await asyncio.sleep(_TICK)
-        return True
 
     async def pause(self, seconds: float) -> None:
         await self.until(lambda: False, seconds)
@@ -91,9 +91,15 @@ class Session:
         tracker, timeout = self.tracker, self.settings.timeout
         if not await self.until(lambda: tracker.has_rolled_out() or tracker.hopeless(time.monotonic()), timeout):
             raise Unfinished(f"after {timeout:g} s, {await self._what_waits()}")
-        if not tracker.has_rolled_out() and (obstacle := tracker.hopeless(time.monotonic())):
-            pods = [pod for pod in tracker.awaited_pods() if obstacle.object == f"pod/{pod['metadata']['name']}"]
-            raise Unfinished("\n".join([str(obstacle), *[line for pod in pods for line in await self.log_of(pod)]]))
+        if not tracker.has_rolled_out() and (trouble := await self.lasting_trouble()):
+            raise Unfinished(trouble)
+
+    async def lasting_trouble(self) -> str:
+        """An obstacle that will not go, with its pod's log; empty if there is none."""
+        if not (obstacle := self.tracker.hopeless(time.monotonic())):
+            return ""
+        pods = [pod for pod in self.tracker.awaited_pods() if obstacle.object == f"pod/{pod['metadata']['name']}"]
+        return "\n".join([str(obstacle), *[line for pod in pods for line in await self.logs.of(pod)]])
 
     async def _what_waits(self) -> str:
         for pod in self.tracker.awaited_pods():
@@ -101,25 +107,18 @@ class Session:
                 name = key_of(pod)
                 events = await self.client.list(EVENT, name.namespace, fields=f"involvedObject.name={name.name}")
                 warnings = [f": {event.get('message', '')}" for event in events if event.get("type") == "Warning"]
-                return "\n".join([f"pod/{name.name} is not ready{''.join(warnings[-1:])}", *await self.log_of(pod)])
+                return "\n".join([f"pod/{name.name} is not ready{''.join(warnings[-1:])}", *await self.logs.of(pod)])
         return str(next(iter(self.tracker.obstacles), "not every replica is updated and available"))
 
-    async def keep_logs(self) -> None:
-        """Of the pods behind the Service, since a log goes with its pod."""
-        pods = [pod for uid, pod in self.observer.pods.items() if uid in self.timeline.lives]
-        for pod in pods[-_MOST_LOGS:]:
-            self.logs[pod["metadata"]["name"]] = await self.log_of(pod)
-
-    async def log_of(self, pod: Pod) -> list[str]:
-        """The last lines of each container, from its crash if it had one."""
-        lines = []
-        for status in pod.get("status", {}).get("containerStatuses", ()):
-            has_crashed = "terminated" in status.get("lastState", {}) and "terminated" not in status.get("state", {})
-            with suppress(ApiError):
-                query = {"tailLines": _LOG_LINES, "previous": "true" if has_crashed else None}
-                log = await self.client.logs(key_of(pod), status["name"], query)
-                lines += [f"{pod['metadata']['name']} | {line[:300]}" for line in log.splitlines()]
-        return lines
+    async def old_pods_gone(self) -> None:
+        """The pods' watch may trail the Deployments', so the API is asked which pods stay."""
+        pods, timeout = self.observer.pods, self.settings.timeout
+        known, listed = set(pods), await self.client.list(POD, self.venue.scope)
+        leaving = known - {pod["metadata"]["uid"] for pod in listed if not is_terminating(pod)}
+        if not await self.until(
+            lambda: leaving.isdisjoint(pods) and not any(map(is_terminating, pods.values())), timeout
+        ):
+            raise Unfinished(f"after {timeout:g} s, old pods are still stopping; give a longer --timeout")
 
     def is_clean_for(self, seconds: float) -> bool:
         """Whether every request of the last seconds has been answered well, as far as is known."""
@@ -129,13 +128,26 @@ class Session:
         return self.timeline.results[0].start <= since and not any(result.start >= since for result in failed)
 
     async def outstanding_answered(self) -> None:
-        """Wait for the requests that are on their way, and forget any that are sent meanwhile."""
-        results = self.timeline.results
-        first, last = (choose(result.number for result in results) for choose in (min, max))
-        within = self.settings.request_timeout + CONNECT_SECONDS
-        await self.until(lambda: sum(result.number <= last for result in results) > last - first, within)
+        """Wait for every request that has been sent, and forget those that are sent meanwhile.
+
+        Only the result of a later request tells how many were sent: the newest may all be hanging.
+        """
+        results, now = self.timeline.results, time.time()
+
+        def first_later() -> int | None:
+            return min((result.number for result in results if result.start >= now), default=None)
+
+        def is_whole() -> bool:
+            numbers, end = [result.number for result in results], first_later()
+            return end is not None and sum(number < end for number in numbers) == end - min(numbers)
+
+        if not await self.until(is_whole, _QUIET_WAIT):
+            self.progress.say("Waiting for the requests that are still open")
+            await self.until(is_whole, self.settings.request_timeout + CONNECT_SECONDS + _QUIET_WAIT)
         await self.close()
-        results[:] = [result for result in results if result.number <= last]
+        if (end := first_later()) is None:
+            raise Unverifiable("the load stopped before the end of the drill")
+        results[:] = [result for result in results if result.number < end]
 
 
 def _placed(refused: Refused, release: Release) -> str:

@@ -25,6 +25,9 @@ class DrillSettings:
 class Progress(Protocol):
     def say(self, step: str) -> None: ...
 
+    def warn(self, trouble: str) -> None:
+        """Unlike a step, it stays in view."""
+
     def show(self, timeline: Timeline) -> None:
         """Called several times a second, with a timeline that goes on changing."""
 

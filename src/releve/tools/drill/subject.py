@@ -15,6 +15,20 @@ from releve.tools.drill.settings import Unverifiable
 from releve.tools.drill.traffic.requests import Request
 from releve.tools.release import Entry, Release, counterpart, of_kind
 
+_USUAL_HTTP_PORTS = (80, 3000, 5000, 8000, 8080)
+_BACKING_PORTS = (3306, 5432, 5672, 6379, 9092, 11211, 27017)  # databases, caches and queues
+_SIDE_PORT = re.compile(r"metrics|prometheus|admin|manage|debug|health|grpc")
+
+
+def sleep_of(container: Container) -> float | None:
+    """For how long its preStop hook sleeps; None if that does anything else."""
+    hook = container.get("lifecycle", {}).get("preStop")
+    if hook is None or "sleep" in hook:
+        return float(hook["sleep"].get("seconds", 0)) if hook else 0
+    command = " ".join(hook.get("exec", {}).get("command", ()))
+    sleep = re.fullmatch(r"(?:\S*sh -c )?\S*sleep (\d+(?:\.\d+)?)s?\s*", command)
+    return float(sleep[1]) if sleep else None
+
 
 class Listener(NamedTuple):
     """Where a Service's port ends in a pod."""
@@ -26,8 +40,15 @@ class Listener(NamedTuple):
     def of(cls, spec: PodSpec, target: int | str) -> "Listener":
         containers = serving_containers(spec)
         number = port_number(containers, target)
-        declaring = (each for each in containers if any(p["containerPort"] == number for p in each.get("ports", ())))
-        return cls(next(declaring, containers[0]), number)
+        candidates = [cls(container, number) for container in containers]
+        # Ports need not be declared, and a sidecar is the least likely to serve.
+        return max(
+            candidates, key=lambda each: (each.declares_port, each.is_probed, each.container in spec["containers"])
+        )
+
+    @property
+    def declares_port(self) -> bool:
+        return any(each["containerPort"] == self.port for each in self.container.get("ports", ()))
 
     def tries_port(self, probe: Probe | None) -> bool:
         action = (probe or {}).get("httpGet") or (probe or {}).get("tcpSocket")
@@ -40,16 +61,6 @@ class Listener(NamedTuple):
     def is_probed(self) -> bool:
         return any(map(self.tries_port, (self.container.get("readinessProbe"), self.container.get("startupProbe"))))
 
-    @property
-    def pre_stop(self) -> float | None:
-        """For how long the preStop hook sleeps; None if it does anything else."""
-        hook = self.container.get("lifecycle", {}).get("preStop")
-        if hook is None or "sleep" in hook:
-            return float(hook["sleep"].get("seconds", 0)) if hook else 0
-        command = " ".join(hook.get("exec", {}).get("command", ()))
-        sleep = re.fullmatch(r"(?:\S*sh -c )?\S*sleep (\d+(?:\.\d+)?)s?\s*", command)
-        return float(sleep[1]) if sleep else None
-
 
 @dataclass(frozen=True)
 class Subject:
@@ -59,6 +70,11 @@ class Subject:
 
     def __str__(self) -> str:
         return f"{self.service}, port {self.port['port']}"
+
+    @property
+    def flag(self) -> str:
+        """What --service takes to choose it."""
+        return f"{self.service.key.name}:{self.port['port']}"
 
     def listener(self, deployment: Entry) -> Listener:
         return Listener.of(deployment.stored["spec"]["template"]["spec"], self.port["targetPort"])
@@ -88,21 +104,42 @@ class Subject:
 
 
 def missing_service(release: Release) -> Entry | None:
-    """A Service for the first Deployment with a port, if the manifests have no Service for any pods at all."""
-    if any("selector" in each.stored["spec"] for each in of_kind(release, SERVICE)):
+    """A Service for the first Deployment with a port and none, unless the manifests' own were meant to be driven."""
+    services = [each for each in of_kind(release, SERVICE) if "selector" in each.stored["spec"]]
+    if not all(_is_for_a_backend(service, release) for service in services):
         return None
     for deployment in of_kind(release, DEPLOYMENT):
-        template = deployment.stored["spec"]["template"]
-        containers = serving_containers(template["spec"])
-        probed = [each.get("readinessProbe", {}).get("httpGet", {}).get("port") for each in containers]
-        declared = [p["containerPort"] for each in containers for p in each.get("ports", ()) if p["protocol"] == "TCP"]
-        if target := next(filter(None, [*probed, *declared]), None):
-            labels = deployment.stored["spec"]["selector"].get("matchLabels") or template["metadata"]["labels"]
-            name = re.sub(r"^(?=\d)", "s", deployment.key.name.replace(".", "-"))[:63].rstrip("-")
-            metadata = {"name": name, "namespace": deployment.key.namespace}
-            spec = {"selector": labels, "ports": [{"port": 80, "targetPort": target}]}
-            return Entry({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
+        is_served = any(selects_pods_of(service, deployment) for service in services)
+        if not is_served and (service := _service_for(deployment)) and not counterpart(service, release):
+            return service
     return None
+
+
+def _is_for_a_backend(service: Entry, release: Release) -> bool:
+    """A database or the like. A Service that selects nothing is more likely a mistake, and must not be hidden."""
+    if _behind(service, release):
+        return all(port["port"] in _BACKING_PORTS for port in service.stored["spec"].get("ports", ()))
+    return any(_selects(service, _pod_labels(entry)) for entry in release if entry.object["kind"] == "StatefulSet")
+
+
+def _pod_labels(workload: Entry) -> dict[str, str]:
+    match workload.object:
+        case {"spec": {"template": {"metadata": {"labels": dict(labels)}}}}:
+            return labels
+    return {}
+
+
+def _service_for(deployment: Entry) -> Entry | None:
+    containers = serving_containers(deployment.stored["spec"]["template"]["spec"])
+    probed = [each.get("readinessProbe", {}).get("httpGet", {}).get("port") for each in containers]
+    declared = [p["containerPort"] for each in containers for p in each.get("ports", ()) if p["protocol"] == "TCP"]
+    if not (target := next((port for port in (*probed, *declared) if port and port not in _BACKING_PORTS), None)):
+        return None
+    labels = deployment.stored["spec"]["selector"].get("matchLabels") or _pod_labels(deployment)
+    name = re.sub(r"^(?=\d)", "s", deployment.key.name.replace(".", "-"))[:63].rstrip("-")
+    metadata = {"name": name, "namespace": deployment.key.namespace}
+    spec = {"selector": labels, "ports": [{"port": 80, "targetPort": target}]}
+    return Entry({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
 
 
 def choose_subject(old: Release, new: Release, wanted: str | None) -> tuple[Subject, list[Subject]]:
@@ -123,7 +160,7 @@ def choose_subject(old: Release, new: Release, wanted: str | None) -> tuple[Subj
     fitting = [each for each in every if each.service in services]
     if not fitting:
         reasons = "; ".join(f"{each} {_why_not(each, old)}" for each in services)
-        raise Unverifiable(reasons or "there is no Service, and no container declares a port to give it")
+        raise Unverifiable(reasons or "there is no Service, and no port to supply one for: add one, or a containerPort")
     if not (fitting := [each for each in fitting if port in ("", str(each.port["port"]), each.port.get("name"))]):
         raise Failure(f"Service {name} has no TCP port {port}")
     chosen = max(fitting, key=lambda subject: _merit(subject, new))
@@ -136,8 +173,7 @@ def _selects(service: Entry, labels: dict[str, str]) -> bool:
 
 
 def selects_pods_of(service: Entry, deployment: Entry) -> bool:
-    labels = deployment.stored["spec"]["template"]["metadata"].get("labels", {})
-    return service.key.namespace == deployment.key.namespace and _selects(service, labels)
+    return service.key.namespace == deployment.key.namespace and _selects(service, _pod_labels(deployment))
 
 
 def _behind(service: Entry, release: Release) -> tuple[Entry, ...]:
@@ -147,17 +183,19 @@ def _behind(service: Entry, release: Release) -> tuple[Entry, ...]:
 def _why_not(service: Entry, release: Release) -> str:
     if not _behind(service, release):
         return "selects the pods of no Deployment"
-    return (
-        "is headless, so nothing routes it" if service.stored["spec"].get("clusterIP") == "None" else "has no TCP port"
-    )
+    is_headless = service.stored["spec"].get("clusterIP") == "None"
+    return "is headless, so nothing routes it" if is_headless else "has no TCP port"
 
 
 def _merit(subject: Subject, new: Release) -> tuple[bool, ...]:
+    """Best is a port that speaks HTTP, of a Deployment that changes, and that is there for the app's clients."""
+
     def template(entry: Entry) -> Json:
         return dict(entry.stored["spec"]["template"])
 
     rolls = any(template(each) != template(counterpart(each, new) or each) for each in subject.deployments)
-    is_named_http = any(str(subject.port.get(key)).startswith("http") for key in ("name", "appProtocol", "targetPort"))
-    is_usual = subject.port["port"] in (80, 3000, 5000, 8000, 8080)
+    names = [str(subject.port.get(key)) for key in ("name", "appProtocol", "targetPort")]
+    looks_like_http = any(name.startswith("http") for name in names) or subject.port["port"] in _USUAL_HTTP_PORTS
+    is_for_clients = not any(map(_SIDE_PORT.search, names))
     is_probed = bool(subject.readiness(subject.deployments[0]))
-    return is_probed or is_named_http or is_usual, rolls, is_named_http or is_usual, is_probed
+    return is_probed or looks_like_http, rolls, is_for_clients, looks_like_http, is_probed

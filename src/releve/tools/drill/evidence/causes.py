@@ -1,7 +1,8 @@
 """Why each request was lost: a pure function of the timeline.
 
 Each pod that a request can have reached is asked what state it was in. With Relève's trace that is one pod. Without it,
-it is every pod that was in routing, and a cause is named only if all of those that were in trouble give the same one.
+it is every pod that was in routing, and a cause is named only if all of those that were in trouble give the same one,
+and if requests did not fail in that way just as often while no pod was in trouble.
 """
 
 from bisect import bisect_left
@@ -12,7 +13,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from releve.proxy.trace import TraceEvent
-from releve.tools.drill.evidence.timeline import Life, Span, Timeline
+from releve.tools.drill.evidence.timeline import Life, Mark, Span, Timeline
 from releve.tools.drill.traffic.load import Result
 
 Cause = Literal[
@@ -49,11 +50,14 @@ _SYMPTOMS = {
 }
 
 _NO_SUSPECT = "no pod in routing was starting, stopping or crashing; if routing lags more here, give --routing-lag"
+_AS_OFTEN = "a pod was stopping, but this request failed about as often while none was"
 
-_JITTER = 0.25  # between two observers' notes of one moment
+JITTER = 0.25  # between two observers' notes of one moment
 _SYNC_MARGIN = 1.5  # kube-proxy needs time of its own, beyond the lag
 _CROSSING = 0.05  # a request that fails sooner than this crossed the close on the wire, and was never taken up
 _GATEWAY_STATUSES = (502, 503, 504)
+_BROKEN_OFF = ("closed", "cut", "timeout")
+_FEWEST_FOR_A_PATTERN = 3
 
 
 class Suspect(NamedTuple):
@@ -88,7 +92,9 @@ def explain(timeline: Timeline) -> Explanation:
         elif inquiry.is_farewell(result):
             explanation.unready_on_purpose.append(result)
         else:
-            explanation.losses.append(_conclude(result, suspects))
+            explanation.losses.append(_conclude(result, suspects, inquiry.reached(result)))
+    if not timeline.trace:
+        explanation.losses[:] = _without_coincidences(explanation.losses, timeline)
     return explanation
 
 
@@ -96,7 +102,11 @@ def symptom(result: Result) -> str:
     return _SYMPTOMS[result.failure] if result.failure else f"HTTP {result.status}"
 
 
-def _conclude(result: Result, suspects: tuple[Suspect, ...]) -> Loss:
+def _conclude(result: Result, suspects: tuple[Suspect, ...], reached: Life | None) -> Loss:
+    if reached and not suspects:
+        return Loss(
+            result, "unexplained", reached.name, f"it went to {reached.name}, which was not stopping or crashing"
+        )
     causes = sorted({suspect.cause for suspect in suspects})
     if len(suspects) == 1:
         return Loss(result, *suspects[0], suspects)
@@ -104,6 +114,25 @@ def _conclude(result: Result, suspects: tuple[Suspect, ...]) -> Loss:
         return Loss(result, causes[0], "", f"one of {len(suspects)} pods; for one, {suspects[0].evidence}", suspects)
     evidence = f"it is one of {' and '.join(causes)}, both seen at that moment" if causes else _NO_SUSPECT
     return Loss(result, "unexplained", "", evidence, suspects)
+
+
+def _without_coincidences(losses: list[Loss], timeline: Timeline) -> list[Loss]:
+    """A request that keeps breaking off for a reason of its own will also do so while some pod stops."""
+    stops = [life.stopping.widened(JITTER) for life in timeline.lives.values()]
+    alike: dict[tuple[int, str], list[Loss]] = defaultdict(list)
+    for loss in losses:
+        if loss.result.failure in _BROKEN_OFF and loss.cause not in ("app-error", "routed-before-ready"):
+            alike[loss.result.request, loss.result.failure].append(loss)
+    doubted: set[Loss] = set()
+    for (request, _), group in alike.items():
+        blamed = [loss for loss in group if loss.suspects]
+        strays = len(group) - len(blamed)
+        ends = [each.end for each in timeline.results if each.request == request and each.end >= timeline.disturbed]
+        during_stops = sum(any(stop.holds(end) for stop in stops) for end in ends)
+        by_chance = during_stops * strays / max(1, len(ends) - during_stops)
+        if strays >= _FEWEST_FOR_A_PATTERN and len(blamed) <= 2 * by_chance + _FEWEST_FOR_A_PATTERN:
+            doubted.update(blamed)
+    return [Loss(loss.result, "unexplained", "", _AS_OFTEN) if loss in doubted else loss for loss in losses]
 
 
 class _Inquiry:
@@ -123,7 +152,7 @@ class _Inquiry:
     def opening(self, result: Result) -> TraceEvent | None:
         events = self.openings.get(result.client_port, [])
         index = bisect_left(events, result.opened, key=lambda event: event.time)
-        return events[index] if index < len(events) and events[index].time <= result.end + _JITTER else None
+        return events[index] if index < len(events) and events[index].time <= result.end + JITTER else None
 
     def reached(self, result: Result) -> Life | None:
         opening = self.opening(result)
@@ -133,11 +162,8 @@ class _Inquiry:
         if life := self.reached(result):
             return [life]
         routed = Span(result.opened, result.start if self.timeline.has_gateway else result.opened)
-        return [life for life in self.timeline.lives.values() if self.in_routing(life).meets(routed)]
-
-    def in_routing(self, life: Life) -> Span:
-        left = life.last("unrouted") if life.last("unrouted") > life.last("routed") else inf
-        return Span(life.at("routed") - _JITTER, left + self.lag)
+        reach = Span(routed.start - self.lag, routed.end + JITTER)
+        return [life for life in self.timeline.lives.values() if life.in_routing.meets(reach)]
 
     def suspects(self, result: Result) -> list[Suspect]:
         opening, lives = self.opening(result), self.within_reach(result)
@@ -157,11 +183,11 @@ class _Inquiry:
     def outage(self, result: Result) -> Suspect | None:
         """With no pod ready, it matters little which one refused. But crashes can be why none was."""
         lag = 0 if self.reached(result) else self.lag
-        during = [span for span in self.timeline.outages if span.start - _JITTER <= result.start <= span.end + lag]
+        during = [span for span in self.timeline.outages if span.start - JITTER <= result.start <= span.end + lag]
         if not during:
             return None
         for life in self.timeline.lives.values():
-            if (crash := self.crash(life, Span(-inf, result.start))) and result.start < life.at("deleted"):
+            if (crash := self.still_down(life, result)) and result.start < life.at("deleted"):
                 return crash._replace(evidence=f"no pod was ready, and {crash.evidence}")
         return Suspect("no-endpoints", "", f"the last ready pod left {_gap(result.start, during[-1].start)} earlier")
 
@@ -172,26 +198,42 @@ class _Inquiry:
 
     def refuser(self, result: Result, life: Life) -> Suspect | None:
         is_known = self.reached(result) is life
-        if crash := self.crash(life, Span(-inf, result.end)):
+        if crash := self.still_down(life, result):
             return crash
         if life.is_new and result.start < self.listening(life) and (is_known or result.start < life.at("deleted")):
             since = _gap(result.start, life.at("started"))
             return Suspect("routed-before-ready", life.name, f"{life.name} was not listening {since} after its start")
-        if result.end >= (life.at("deleted") if is_known else life.signalled) - _JITTER:
+        if result.end >= (life.at("deleted") if is_known else life.signalled) - JITTER:
             since = _gap(result.start, life.at("deleted"))
-            return Suspect("routed-after-stop", life.name, f"{life.name} had stopped, {since} after its deletion")
+            return Suspect(
+                "routed-after-stop", life.name, f"{life.name} no longer listened, {since} after its deletion"
+            )
         return None
 
     def listening(self, life: Life) -> float:
         """The first moment by which the pod is known to have listened."""
         answered = (moment for (name, _), moment in self.first_success.items() if name == life.name)
-        return min(life.at("listening"), life.at("ready") - _JITTER if life.is_probed else inf, *answered)
+        return min(life.at("listening"), life.at("ready") - JITTER if life.is_probed else inf, *answered)
 
     def crash(self, life: Life, during: Span) -> Suspect | None:
         for mark in life.crashes:
-            if during.start - _JITTER <= mark.time <= during.end + self.timeline.sighting_lag:
-                return Suspect("app-error", life.name, f"{life.name} crashed, with status {mark.detail}")
+            if during.start - JITTER <= mark.time <= during.end + self.timeline.sighting_lag:
+                return _crashed(life, mark)
         return None
+
+    def still_down(self, life: Life, result: Result) -> Suspect | None:
+        """A crash says nothing about what happens once the pod serves again."""
+        for mark in life.crashes:
+            if mark.time - self.timeline.sighting_lag <= result.end and result.start <= self.back(life, mark):
+                return _crashed(life, mark)
+        return None
+
+    def back(self, life: Life, crash: Mark) -> float:
+        """The moment by which a pod that crashed is taken to have served again, and to have been routed to."""
+        if life.is_probed:
+            return life.next("ready", crash.time) + self.lag
+        unknown_until = self.timeline.began if crash.time < self.timeline.began else life.at("deleted")
+        return max(life.next("started", crash.time), unknown_until)
 
     def closers(self, result: Result, lives: list[Life]) -> list[Suspect]:
         """A pod that died at that very moment explains more than one that was somewhere in its shutdown."""
@@ -200,14 +242,14 @@ class _Inquiry:
         return died or [suspect for life in lives for suspect in self.closer(result, life, ended)]
 
     def kill(self, life: Life, during: Span) -> Suspect | None:
-        if during.meets(Span(life.killed - _JITTER, life.end.time + _JITTER)):
+        if during.meets(Span(life.killed, life.end.time).widened(JITTER)):
             after = _gap(life.killed, life.signalled)
             return Suspect("killed-at-deadline", life.name, f"{life.name} still ran {after} after SIGTERM")
         return None
 
     def closer(self, result: Result, life: Life, ended: Span) -> Iterator[Suspect]:
         name, status = life.name, life.end.detail
-        if ended.meets(Span(life.signalled - _JITTER, life.end.time + _JITTER)):
+        if ended.meets(life.stopping.widened(JITTER)):
             after = f"{_gap(ended.end, life.signalled)} after SIGTERM"
             crossed = result.failure == "closed" and result.end - result.start < _CROSSING
             if result.failure == "stale":
@@ -241,8 +283,12 @@ class _Inquiry:
         if result.failure or result.status != 503 or result.request or len(self.timeline.requests) == 1:
             return False
         lives = self.within_reach(result)
-        stopping = any(Span(life.at("deleted") - _JITTER, life.end.time).holds(result.end) for life in lives)
+        stopping = any(life.leaving.widened(JITTER).holds(result.end) for life in lives)
         return stopping and not self.timeline.has_gateway and not any(self.was_warming(result, life) for life in lives)
+
+
+def _crashed(life: Life, crash: Mark) -> Suspect:
+    return Suspect("app-error", life.name, f"{life.name} crashed, with status {crash.detail}")
 
 
 def _gap(later: float, earlier: float) -> str:

@@ -13,7 +13,7 @@ from releve.model.types.pod import ContainerStatus, Pod
 from releve.model.types.service import EndpointSlice
 from releve.model.types.workload import Deployment
 from releve.tools.drill.evidence.timeline import Life, Mark, Span, Timeline
-from releve.tools.drill.subject import Listener, Subject
+from releve.tools.drill.subject import Listener, Subject, sleep_of
 
 
 class Observer:
@@ -43,6 +43,9 @@ class Observer:
 
         return [pods(), slices(), deployments()]
 
+    def behind_the_service(self) -> list[Pod]:
+        return [pod for uid, pod in self.pods.items() if uid in self.timeline.lives]
+
     def see_pod(self, change: Change[Pod], now: float) -> None:
         pod, uid = change.object, change.object["metadata"]["uid"]
         before = self.pods.pop(uid, None) or Pod(metadata={})
@@ -62,7 +65,7 @@ class Observer:
             is_new=now >= self.timeline.disturbed,
             container=listener.container["name"],
             grace=pod["spec"]["terminationGracePeriodSeconds"],
-            pre_stop=listener.pre_stop,
+            pre_stop=sleep_of(listener.container),
             is_probed=listener.is_probed,
             marks=[Mark(now, "created"), *([Mark(now, "routed")] if pod["metadata"]["uid"] in self._routed else [])],
         )

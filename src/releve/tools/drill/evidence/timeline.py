@@ -20,6 +20,9 @@ class Span(NamedTuple):
     start: float
     end: float
 
+    def widened(self, margin: float) -> "Span":
+        return Span(self.start - margin, self.end + margin)
+
     def holds(self, moment: float) -> bool:
         return self.start <= moment <= self.end
 
@@ -49,6 +52,9 @@ class Life:
         """When the step was first taken; infinity if it never was."""
         return min((mark.time for mark in self.marks if mark.step == step), default=inf)
 
+    def next(self, step: Step, since: float) -> float:
+        return min((mark.time for mark in self.marks if mark.step == step and mark.time >= since), default=inf)
+
     def last(self, step: Step) -> float:
         return max((mark.time for mark in self.marks if mark.step == step), default=inf)
 
@@ -65,8 +71,23 @@ class Life:
     @property
     def signalled(self) -> float:
         """When it got its stop signal, or the earliest that it can have."""
-        known = (mark.time for mark in self.marks if mark.step == "signalled" and mark.time >= self.at("deleted"))
-        return min(known, default=self.at("deleted") + min(self.pre_stop or 0, self.grace))
+        known = self.next("signalled", self.at("deleted"))
+        return known if known < inf else self.at("deleted") + min(self.pre_stop or 0, self.grace)
+
+    @property
+    def stopping(self) -> Span:
+        """From its stop signal to its exit."""
+        return Span(self.signalled, self.end.time)
+
+    @property
+    def leaving(self) -> Span:
+        """From its deletion to its exit."""
+        return Span(self.at("deleted"), self.end.time)
+
+    @property
+    def in_routing(self) -> Span:
+        left = self.last("unrouted") if self.last("unrouted") > self.last("routed") else inf
+        return Span(self.at("routed"), left)
 
     @property
     def killed(self) -> float:

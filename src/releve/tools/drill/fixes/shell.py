@@ -11,7 +11,7 @@ _NO_PROGRAMS = ("exec", "wait", "done", "fi", "esac", "sleep")
 
 def script_with_exec(words: Sequence[str]) -> str:
     """The script, with its shell giving way to the last program in it; empty if this is no such plain script."""
-    if len(words) != 3 or not _SHELL.fullmatch(words[0]):
+    if len(words) != 3 or not (_SHELL.fullmatch(words[0]) and re.fullmatch(r"-[a-z]*c[a-z]*", words[1])):
         return ""
     script = words[2]
     for command in reversed(list(_COMMAND.finditer(script))):

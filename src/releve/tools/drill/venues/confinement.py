@@ -21,21 +21,22 @@ _HARMLESS = {
 }
 _REPLACED = ("Namespace", "PersistentVolumeClaim")
 _NODE_FIELDS = ("hostNetwork", "hostPID", "hostIPC", "priorityClassName", "priority")  # a priority evicts others' pods
+_ADDRESS_FIELDS = ("clusterIP", "clusterIPs", "externalIPs", "loadBalancerIP")
 _OUTSIDE_VOLUMES = ("hostPath", "persistentVolumeClaim", "ephemeral", "nfs")
 
 
 def confine(release: Release, namespace: str, url: str | None) -> tuple[list[Entry], list[str]]:
     """The entries to send, and what is thereby not tried. Traffic from a URL needs its way in, so that is kept."""
-    kept, notes = [], []
+    kept, notes, host = [], [], url and urlsplit(url).hostname
     for entry in release:
         obj = clone(entry.object)
         obj["metadata"]["namespace"] = namespace
-        if (obj["apiVersion"], obj["kind"]) in _HARMLESS or (url and _leads_in(obj, url)):
+        if _is_harmless(obj) or (host and _leads_in(obj, host)):
             if dropped := _confine_pods(obj):
                 notes.append(f"{entry} runs without {', '.join(dropped)}, which would reach outside the namespace.")
             _rebind(obj, entry.key.namespace)
             moved = Entry(obj, entry.manifest)
-            kept.append(moved if url and kind_of(obj) is SERVICE else turned_inward(moved))
+            kept.append(_open_only_at(host, moved) if host and kind_of(obj) is SERVICE else turned_inward(moved))
         elif obj["kind"] not in _REPLACED:
             notes.append(f"{entry} is left out, as it could act outside the namespace.")
     if twice := [name for name, count in Counter(map(str, kept)).items() if count > 1]:
@@ -43,14 +44,34 @@ def confine(release: Release, namespace: str, url: str | None) -> tuple[list[Ent
     return kept, notes
 
 
-def _leads_in(obj: Json, url: str) -> bool:
-    """Whether this is an Ingress or a route for the URL's host and no other."""
+def _is_harmless(obj: Json) -> bool:
+    runs_once = obj["kind"] == "Pod" and pod_spec_of(obj).get("restartPolicy") in (
+        "Never",
+        "OnFailure",
+    )  # as a Job does
+    return (obj["apiVersion"], obj["kind"]) in _HARMLESS and not runs_once
+
+
+def _leads_in(obj: Json, host: str) -> bool:
+    """Whether this is an Ingress or a route for the host and no other."""
     match obj:
-        case {"kind": "Ingress", "spec": {"rules": list(rules)}}:
-            return all(isinstance(rule, dict) and rule.get("host") == urlsplit(url).hostname for rule in rules)
+        case {"kind": "Ingress", "spec": {"rules": [_, *_] as rules} as spec} if not spec.get("defaultBackend"):
+            return all(isinstance(rule, dict) and rule.get("host") == host for rule in rules)
         case {"kind": "HTTPRoute", "spec": {"hostnames": hosts}}:
-            return bool(hosts == [urlsplit(url).hostname])
+            return bool(hosts == [host])
     return False
+
+
+def _open_only_at(host: str, service: Entry) -> Entry:
+    """The Service with its type and ports, but with no fixed address or DNS name other than the host."""
+    obj = clone(service.object)
+    spec, annotations = obj["spec"], obj["metadata"].get("annotations", {})
+    for name in _ADDRESS_FIELDS:
+        if spec.get(name) not in (host, [host], "None", ["None"]):
+            spec.pop(name, None)
+    for name in [name for name in annotations if name.startswith("external-dns.") and annotations[name] != host]:
+        del annotations[name]
+    return Entry(obj, service.manifest)
 
 
 def _confine_pods(obj: Json) -> list[str]:

@@ -35,9 +35,10 @@ async def send_from_pod(client: Client, image: str, plan: Plan, timeline: Timeli
     except ApiError as error:
         raise Unverifiable(f"the load pod is refused ({error.message}): use --url") from error
     key, reader = Key(client.target.namespace, NAME), _Reader(timeline)
+    created = time.monotonic()
     while True:
         pod = await client.get(POD, key)
-        if hopeless := [each for each in obstacles([], [pod]) if each.patience == 0]:
+        if hopeless := [each for each in obstacles([], [pod]) if each.patience <= time.monotonic() - created]:
             raise Unverifiable(f"the load pod cannot start ({hopeless[0]}): {_ADVICE}")
         if pod["status"].get("phase") != "Pending":
             with suppress(Unreachable, ApiError):  # the log is read again, and what is known is skipped

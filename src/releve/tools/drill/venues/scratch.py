@@ -81,7 +81,7 @@ class ScratchNamespace:
                     await asyncio.sleep(0.2)
         except (ApiError, Failure, TimeoutError) as error:
             why = str(error) or "it is still terminating"
-            progress.say(f"The namespace may be left ({why}): run `kubectl delete namespace {self.scope}`")
+            progress.warn(f"The namespace may be left ({why}): run `kubectl delete namespace {self.scope}`")
 
     def traffic(self, client: Client, observer: Observer, service: Service, settings: DrillSettings) -> list[Job]:
         if self._url:
