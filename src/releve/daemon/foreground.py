@@ -3,7 +3,8 @@
 import os
 import signal
 import socket
-import threading
+import sys
+import time
 from collections.abc import Callable
 
 from releve.daemon import lifecycle
@@ -16,15 +17,13 @@ LOOK_EVERY = 0.5
 
 def stay_in_foreground(folder: StateFolder, show: Callable[[str], None]) -> None:
     """Show the log until the cluster stops. Ctrl-C stops it. SIGTERM does not, so a service's restart spares pods."""
-    released = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: released.set())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         _tell_systemd("READY=1")
         with folder.log.open(errors="replace") as log:
             log.seek(0, os.SEEK_END)
             while launch.keeper_status(folder.host):
-                if released.wait(LOOK_EVERY):
-                    return
+                time.sleep(LOOK_EVERY)
                 if os.fstat(log.fileno()).st_size < log.tell():  # it was rotated
                     log.seek(0)
                 show(log.read())

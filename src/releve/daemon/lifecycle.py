@@ -104,8 +104,10 @@ def _start(folder: StateFolder, before: Settings, settings: Settings, tether: in
         )
         try:
             _remember(folder, settings)
-            launch.start_keeper(keeper, [listener.fileno()], folder.log)
-            _make_ready(folder)
+            with _ctrl_c_deferred():  # or `stop_keeper` could look for processes that are not yet written down
+                launch.start_keeper(keeper, [listener.fileno()], folder.log)
+                _issue_credentials(folder)
+            _register_nodes(folder)
         except BaseException:
             folder.started.unlink(missing_ok=True)
             launch.stop_keeper(folder.host)
@@ -124,7 +126,17 @@ def _reconfigure(folder: StateFolder, before: Settings, settings: Settings, cont
         if control:
             with suppress(ProcessLookupError):
                 os.kill(control, signal.SIGKILL)
-    _make_ready(folder)
+    _issue_credentials(folder)
+    _register_nodes(folder)
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _remember(folder: StateFolder, settings: Settings) -> None:
@@ -136,10 +148,13 @@ def _installation() -> str:
     return f"{__file__} {Path(__file__).stat().st_mtime_ns}"
 
 
-def _make_ready(folder: StateFolder) -> None:
+def _issue_credentials(folder: StateFolder) -> None:
     from releve.daemon.certificates import renew  # slow to import, and by now control is starting beside us
 
     write_kubeconfig(folder, renew(folder, datetime.now(UTC)))
+
+
+def _register_nodes(folder: StateFolder) -> None:
     command_control(folder, "/releve/nodes", WRITE_SECONDS)
 
 

@@ -11,7 +11,7 @@ from releve.model.types.meta import Fields, Json
 # The types of a FieldError, as a Status names them in its causes.
 INVALID, REQUIRED, FORBIDDEN = "FieldValueInvalid", "FieldValueRequired", "FieldValueForbidden"
 DUPLICATE, NOT_FOUND, NOT_SUPPORTED = "FieldValueDuplicate", "FieldValueNotFound", "FieldValueNotSupported"
-TOO_LONG, TOO_MANY = "FieldValueTooLong", "FieldValueTooMany"
+TOO_LONG = "FieldValueTooLong"
 
 
 class ApiError(Exception):
@@ -69,10 +69,6 @@ class FieldError(NamedTuple):
     @classmethod
     def too_long(cls, path: str, limit: int) -> "FieldError":
         return cls(TOO_LONG, path, f"Too long: may not be more than {limit} bytes")
-
-    @classmethod
-    def too_many(cls, path: str, count: int, limit: int) -> "FieldError":
-        return cls(TOO_MANY, path, f"Too many: {count}: must have at most {limit} items")
 
     def __str__(self) -> str:
         return f"{self.path}: {self.detail}"
