@@ -1,9 +1,16 @@
 """Real clusters, shared by the tests that only need a namespace in one."""
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.support import cluster, images, needs
 from tests.support.registry import Registry
+
+# The same examples in every run, however slow the machine.
+settings.register_profile(
+    "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session")

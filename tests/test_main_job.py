@@ -4,7 +4,7 @@ import json
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -52,11 +52,16 @@ def available_counts(k):
 def test_each_pod_has_an_address_and_the_service_a_port_on_the_host(k):
     assert len({pod["status"]["podIP"] for pod in replicas(k).values()}) == 3
 
-    [service] = [each for each in k.cluster.status()["services"] if each["name"] == "signalements"]
+    def fully_routed():
+        services = k.cluster.status()["services"]
+        return [each for each in services if (each["namespace"], each["ready_pods"]) == (k.namespace, 3)]
+
+    [service] = eventually(fully_routed)
     [published] = service["published"]
     assert service["per_request"]
     assert published == f"127.0.0.1:{k.get('service signalements')['spec']['ports'][0]['nodePort']}"
-    assert {json.load(urlopen(f"http://{published}/", timeout=10))["pod"] for _ in range(9)} == set(replicas(k))
+    direct = build_opener(ProxyHandler({}))
+    assert {json.load(direct.open(f"http://{published}/", timeout=30))["pod"] for _ in range(9)} == set(replicas(k))
 
 
 def test_a_rollout_keeps_three_pods_available_and_loses_no_request(k):

@@ -13,8 +13,9 @@ from urllib.error import HTTPError
 import pytest
 
 from releve.daemon.folder import StateFolder
+from tests.support import usage
 from tests.support.api import WEB, call, names, served
-from tests.support.cluster import APP_ON_HOST, RELEVE, Cluster, eventually
+from tests.support.cluster import APP_ON_HOST, RELEVE, Cluster, eventually, hear_ctrl_c
 
 PROCESSES = "--runtime=processes"
 PODS, NODES = "/api/v1/namespaces/default/pods", "/api/v1/nodes"
@@ -22,7 +23,7 @@ PODS, NODES = "/api/v1/namespaces/default/pods", "/api/v1/nodes"
 
 def alive(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        return usage.stat(pid)[0] != "Z"
     except OSError:
         return False
 
@@ -109,8 +110,8 @@ def test_new_settings_reach_a_running_cluster_and_are_kept(serving):
 def test_two_ups_at_once_make_one_cluster(cluster):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda _: cluster.releve("up", PROCESSES), range(2)))
-    commands = [path.read_bytes() for path in Path("/proc").glob("[0-9]*/cmdline") if alive(path.parent.name)]
-    assert sum(b"releve.daemon.control\0" + bytes(cluster.folder) in command for command in commands) == 1
+    commands = usage.processes("cmdline").values()
+    assert sum(f"releve.daemon.control\0{cluster.folder}\0" in command for command in commands) == 1
 
 
 def test_a_taken_api_port_is_given_up_for_another(cluster):
@@ -204,15 +205,11 @@ def test_in_the_foreground_sigterm_spares_the_cluster_and_ctrl_c_stops_it(cluste
         systemd.bind("")
         systemd.settimeout(120)
         env = cluster.env | {"NOTIFY_SOCKET": f"@{systemd.getsockname()[1:].decode()}"}
-        with subprocess.Popen([*RELEVE, "up", "--foreground", PROCESSES], env=env, preexec_fn=_hear_ctrl_c) as up:
+        with subprocess.Popen([*RELEVE, "up", "--foreground", PROCESSES], env=env, preexec_fn=hear_ctrl_c) as up:
             assert systemd.recv(100) == b"READY=1"
             up.send_signal(sent)
             assert up.wait(120) == 0
     assert cluster.status()["running"] is still_running
-
-
-def _hear_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job starts with it ignored
 
 
 THROWAWAY = """

@@ -48,9 +48,11 @@ class Site:
         path.write_text("".join(f"---\n{json.dumps(obj)}\n" for obj in objects))
         return str(path)
 
+    def words(self, objects):
+        return ["deploy", "-f", self.write(objects), "--kubeconfig", self.kubeconfig, "-n", self.namespace]
+
     def command(self, objects, *flags):
-        words = ["deploy", "-f", self.write(objects), "--kubeconfig", self.kubeconfig, "-n", self.namespace, *flags]
-        return CliRunner().invoke(main, words, catch_exceptions=False)
+        return CliRunner().invoke(main, [*self.words(objects), *flags], catch_exceptions=False)
 
     def deploy(self, *objects, flags=("--timeout", "90s")):
         done = self.command(objects, "-o", "json", *flags)

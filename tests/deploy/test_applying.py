@@ -1,9 +1,12 @@
+import subprocess
+
 import pytest
 
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE, REPLICA_SET, SECRET, SERVICE
 from releve.tools.apply import apply
 from releve.tools.deploy.configuration import RESTART_OWED
 from tests.support.apiserver import config_map, manifest, pod, service
+from tests.support.cluster import RELEVE
 from tests.support.releases import FROM_SETTINGS, app, main_of
 
 
@@ -20,9 +23,13 @@ def test_it_names_the_cluster_then_applies_in_dependency_order_and_shows_the_wav
     assert first[0].startswith("Deploying to https://") and f"namespace {site.namespace}" in first[0]
     assert first[1:4] == ["configmap/settings created", "service/web created", "deployment/web created"]
 
-    second = site.command([app(replicas=2, image="myapp:v2")])
-    assert "old 2/2 ●●" in second.stdout and "web  rolled out" in second.stdout
-    assert (second.exit_code, second.stdout.splitlines()[-1]) == (0, "Deployed: deployment/web configured")
+    held_back = app(replicas=2, main={"envFrom": [{"configMapRef": {"name": "go"}}]})  # until the wave has been shown
+    with subprocess.Popen([*RELEVE, *site.words([held_back])], stdout=subprocess.PIPE, text=True) as second:
+        assert any("old 2/2 ●●" in line for line in second.stdout)
+        site.ask(lambda client: client.create(config_map(name="go")))
+        *_, wave, verdict = second.stdout.read().splitlines()
+    assert wave.endswith("web  rolled out")
+    assert (second.returncode, verdict) == (0, "Deployed: deployment/web configured")
     assert site.get(DEPLOYMENT, "web")["status"]["updatedReplicas"] == 2
 
 

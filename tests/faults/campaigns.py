@@ -35,6 +35,7 @@ def kill_control(web, kills, seed=0):
 
     with web.traffic() as traffic:
         with meanwhile(roll, write):
+            eventually(lambda: acknowledged)
             for _ in range(kills):
                 control = pid_of(cluster, "control")
                 if chance.random() < 0.75:

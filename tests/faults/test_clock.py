@@ -55,10 +55,10 @@ def test_no_probe_grace_period_back_off_or_rollout_is_upset_by_a_jump(web, offse
     with web.traffic() as traffic:
         deleted = time.monotonic()
         k("delete pod deaf --wait=false")
-        k("rollout restart deployment/web")
         draft = offset.with_suffix(".new")
         draft.write_text(f"{jump:+}")
         draft.replace(offset)
+        k("rollout restart deployment/web")  # not before: minReadySeconds is reckoned from a pod's own stamp
         k("wait pod/deaf --for=delete --timeout=60s")
         assert time.monotonic() - deleted >= GRACE
         k.rolled_out()

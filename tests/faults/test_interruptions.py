@@ -9,9 +9,14 @@ from pathlib import Path
 import pytest
 
 from tests.support import usage
-from tests.support.cluster import RELEVE, Cluster, eventually
+from tests.support.cluster import RELEVE, Cluster, eventually, hear_ctrl_c
 
 CARELESS = Path(__file__).parents[2] / "examples/careless.yaml"
+CONTROL_NEVER_STARTS = """
+import signal, sys
+if "releve.daemon.control" in sys.orig_argv:
+    signal.pause()
+"""
 
 
 def descendants(mark):
@@ -28,16 +33,15 @@ def interrupted(cluster, *words):
     """Ctrl-C comes at the end of the block. Nothing that the command started may outlive it."""
     mark = cluster.folder
     env = cluster.env | {"STARTED_BY": str(mark), "TMPDIR": str(cluster.folder)}
-    command = subprocess.Popen(
-        [*RELEVE, *words], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
-    )
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    command = subprocess.Popen([*RELEVE, *words], env=env, start_new_session=True, preexec_fn=hear_ctrl_c, **streams)
     try:
         yield lambda: descendants(mark)
     finally:
         started = descendants(mark)
         os.killpg(command.pid, signal.SIGINT)
         _, complaints = command.communicate(timeout=60)
-    assert command.returncode and b"Traceback" not in complaints, complaints.decode()
+    assert command.returncode == 130 and b"Traceback" not in complaints, complaints.decode()
     assert not (started | descendants(mark)) & set(usage.processes("comm"))
 
 
@@ -48,7 +52,9 @@ def cluster(tmp_path):
 
 
 @pytest.mark.parametrize("processes", [2, 4], ids=["as the keeper starts", "as control starts"])
-def test_an_interrupted_up_leaves_nothing_running(cluster, mirror, processes):
+def test_an_interrupted_up_leaves_nothing_running(cluster, mirror, processes, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(CONTROL_NEVER_STARTS)  # or `up` could finish before Ctrl-C comes
+    cluster.env["PYTHONPATH"] = str(tmp_path)
     with interrupted(cluster, "up", mirror) as running:
         eventually(lambda: len(running()) >= processes, every=0.005)
     assert not cluster.status()["running"]

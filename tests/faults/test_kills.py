@@ -41,8 +41,13 @@ def test_killing_the_proxy_loses_only_what_it_held(web):
 def test_rollouts_in_a_row_leave_nothing_open_or_mounted(web):
     early, last, _, lost = campaigns.roll_on(web, warm_up=1, rollouts=4)
     assert lost == 0
-    assert last["descriptors"] < early["descriptors"] + 9, "one for each pod that was replaced"
-    assert last["mounts"] <= early["mounts"] and last["network interfaces"] <= early["network interfaces"]
+    allowed = {"descriptors": 8, "mounts": 0, "network interfaces": 0}  # a leak would be 9, one for each pod replaced
+
+    def is_cleared(held):
+        return all(held[name] <= early[name] + more for name, more in allowed.items())
+
+    # The keeper and the kernel clear up in the background. A leak stays, however long we wait.
+    assert is_cleared(last) or eventually(lambda: is_cleared(campaigns.holdings(web)), timeout=120)
 
 
 def cgroups_of(cluster):

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from releve.host.images.documents import ARCHITECTURE
+from releve.model.architecture import ARCHITECTURE
 from tests.support import needs
 from tests.support.cluster import RELEVE, Cluster, run
 from tests.support.registry import digest_of, layer, tar

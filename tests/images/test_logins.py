@@ -1,6 +1,6 @@
 import json
 import os
-import socket
+import re
 import ssl
 import subprocess
 import sys
@@ -153,26 +153,25 @@ print(asyncio.run(ImageStore(pathlib.Path(folder), None, run_here).pull(name, [*
 
 @needs.programs("docker-registry", "crane")
 def test_a_real_registry_with_tls_and_a_password(registry, folder, certificates, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as placeholder:
-        port = placeholder.getsockname()[1]
-    host, pem = f"localhost:{port}", str(certificates.certificate)
+    pem, log = str(certificates.certificate), tmp_path / "registry.log"
     (tmp_path / "users").write_text(ALICE_IN_HTPASSWD)
     config = {
         "version": "0.1",
         "storage": {"filesystem": {"rootdirectory": str(tmp_path / "storage")}},
-        "http": {"addr": f"127.0.0.1:{port}", "tls": {"certificate": pem, "key": pem}},
+        "http": {"addr": "127.0.0.1:0", "tls": {"certificate": pem, "key": pem}},
         "auth": {"htpasswd": {"realm": "test", "path": str(tmp_path / "users")}},
     }
     (tmp_path / "registry.yml").write_text(json.dumps(config))
-    (tmp_path / "config.json").write_bytes(secret := docker_config(host))
     trusting = os.environ | {"SSL_CERT_FILE": str(certificates.authority)}
     registry.add("team/app:1", [LAYER], Cmd=["run"])
 
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(["docker-registry", "serve", tmp_path / "registry.yml"], **quiet) as server:
+    serve = ["docker-registry", "serve", tmp_path / "registry.yml"]
+    with log.open("w") as output, subprocess.Popen(serve, stdout=output, stderr=output) as server:
         try:
-            push = ["crane", "copy", f"{registry.host}/team/app:1", f"{host}/team/app:1"]
-            eventually(lambda: run(push, env=trusting, check=False).returncode == 0)
+            port = eventually(lambda: re.search(r"listening on 127\.0\.0\.1:(\d+), tls", log.read_text()))[1]
+            host = f"localhost:{port}"
+            (tmp_path / "config.json").write_bytes(secret := docker_config(host))
+            run(["crane", "copy", f"{registry.host}/team/app:1", f"{host}/team/app:1"], env=trusting)
             (tmp_path / "config.json").unlink()
             pull = [sys.executable, "-c", PULL, folder, f"{host}/team/app:1"]
             assert "pull access denied" in run(pull, env=trusting, check=False).stderr

@@ -80,7 +80,7 @@ TARGETS = PATHS | st.sampled_from(["../outside", "{}/outside", "../outside/victi
 NAMES = PATHS | st.sampled_from(["a", "b", "a/victim", "a/b", "b/victim"])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300)
 @given(st.lists(st.tuples(NAMES, st.sampled_from(["file", "folder", "symlink", "hardlink"]), TARGETS), max_size=6))
 def test_no_layer_changes_anything_outside_its_folder(entries):
     def outside():

@@ -2,12 +2,11 @@ from contextlib import suppress
 from fractions import Fraction
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from releve.model import quantity
 
-SEEDED = settings(derandomize=True, deadline=None)
 SUFFIXES = ["", "n", "u", "m", "k", "M", "G", "E", "Ki", "Mi", "Gi", "Ei", "e3", "e-2", "E+7"]
 QUANTITIES = st.builds(
     "{}{}.{}{}".format, st.sampled_from("+-0"), st.integers(0), st.integers(0), st.sampled_from(SUFFIXES)
@@ -33,7 +32,6 @@ def test_what_is_no_quantity_or_too_large_is_refused(text):
         quantity.parse(text)
 
 
-@SEEDED
 @given(QUANTITIES)
 def test_the_canonical_spelling_keeps_the_value_and_is_its_own(text):
     canonical = quantity.canonical(text)
@@ -41,7 +39,6 @@ def test_the_canonical_spelling_keeps_the_value_and_is_its_own(text):
     assert quantity.canonical(canonical) == canonical
 
 
-@SEEDED
 @given(st.text("0123456789.+-eEinumkKMGTP _"))
 def test_any_text_is_a_quantity_or_a_value_error(text):
     with suppress(ValueError):

@@ -1,12 +1,11 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from releve.model.errors import ApiError
 from releve.model.kinds import EVENT, NODE, POD
 from releve.model.selectors import FieldSelector, Selector, meets
 
-SEEDED = settings(derandomize=True, deadline=None)
 LABELLED = {"a": {"env": "dev", "size": "3"}, "b": {"env": "prod", "size": "big"}, "c": {"env": ""}, "d": None}
 KEYS, VALUES = st.sampled_from(["a", "b", "example.com/in"]), st.sampled_from(["1", "x", "in"])
 REQUIREMENTS = st.fixed_dictionaries(
@@ -48,7 +47,6 @@ def test_node_affinity_compares_numbers():
     assert [meets(above_two, labels) for labels in LABELLED.values()] == [True, False, False, False]
 
 
-@SEEDED
 @given(SELECTORS, st.dictionaries(KEYS, VALUES))
 def test_a_printed_selector_reads_back_the_same_and_its_matches_have_its_equalities(written, labels):
     selector = Selector.of(written)
@@ -56,7 +54,6 @@ def test_a_printed_selector_reads_back_the_same_and_its_matches_have_its_equalit
     assert not selector.matches(labels) or selector.equalities.items() <= labels.items()
 
 
-@SEEDED
 @given(st.lists(st.sampled_from([*"a1=!<>(), \\é", " in ", " notin ", "metadata.name"])).map("".join))
 def test_any_text_is_a_selector_or_a_bad_request(text):
     for parse in (Selector.parse, lambda text: FieldSelector.parse(POD, text)):

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from releve.model.limits import MAX_DEPTH
 from releve.model.yaml import YamlError, load_one
 
-SEEDED = settings(derandomize=True, deadline=None)
 TEXT = st.text(st.characters(max_codepoint=0xD7FF), max_size=20)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | TEXT,
@@ -72,13 +71,12 @@ def test_a_refusal_names_the_line_and_the_cause(text, complaint):
         load_one(text.encode())
 
 
-@SEEDED
 @given(JSON)
 def test_json_reads_as_itself(value):
     assert load_one(json.dumps(value).encode()) == value
 
 
-@settings(SEEDED, max_examples=500)
+@settings(max_examples=500)
 @given(st.lists(st.sampled_from(PIECES)).map(lambda pieces: "".join(pieces).encode()) | st.binary())
 def test_any_bytes_give_json_data_or_an_error_with_a_line(data):
     try:

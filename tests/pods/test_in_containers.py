@@ -21,8 +21,8 @@ def mounting(sources, **mounts):
     return main, [{"name": name, **source} for name, source in sources.items()]
 
 
-def status(k, name="app"):
-    return k.get(f"pod {name}")["status"].get("containerStatuses", [{"state": {}}])[0]
+def waiting(k, pod="app"):
+    return k.container_status(pod)["state"].get("waiting", {})
 
 
 def test_files_from_objects_change_in_place_but_not_through_a_sub_path(k):
@@ -88,7 +88,7 @@ def test_the_security_context(k):
     done = k.sh("app", script, check=False)
     assert done.stdout.splitlines() == ["1001", "2001 3001 4001", "3001", "123", "0000000000000400", "1", "2"]
     assert "Read-only file system" in done.stderr
-    eventually(lambda: "image will run as root" in status(k, "root")["state"].get("waiting", {}).get("message", ""))
+    eventually(lambda: "image will run as root" in waiting(k, "root").get("message", ""))
 
 
 def test_names_and_the_resolver(k):
@@ -107,20 +107,23 @@ def test_a_memory_limit_kills_and_a_cpu_limit_slows(k):
         main = {"command": ["sh", "-c", script], "resources": {"limits": limits}}
         return idle(name, main, restartPolicy="Never")
 
-    spin = "timeout 2 sh -c 'while :; do :; done'; awk '{print $16 + $17}' /proc/1/stat >/dev/termination-log"
+    spin = """read began _ </proc/uptime; timeout 2 sh -c 'while :; do :; done'; read ended _ </proc/uptime
+        echo $began $ended `cut -d' ' -f16,17 /proc/1/stat` >/dev/termination-log"""
     k.apply(once("greedy", "exec tail /dev/zero", memory="32Mi"), once("busy", spin, cpu="50m"))
     greedy, busy = (
-        eventually(lambda name=name: status(k, name)["state"].get("terminated")) for name in ("greedy", "busy")
+        eventually(lambda name=name: k.container_status(name)["state"].get("terminated")) for name in ("greedy", "busy")
     )
     assert (greedy["reason"], greedy["exitCode"]) == ("OOMKilled", 137)
-    assert 0 < int(busy["message"]) <= 25, "hundredths of a second, of the 200 that it asked for"
+    began, ended, *ticks = map(float, busy["message"].split())
+    assert 0 < sum(ticks) / (ended - began) <= 12.5, "per cent of a core, where it asked for all of one"
 
 
 def test_pull_policies_and_a_changed_image(k):
     k.apply(
         idle("absent", {"image": "busybox:absent", "imagePullPolicy": "Never"}), idle(main={"image": "busybox:nope"})
     )
-    eventually(lambda: status(k, "absent")["state"].get("waiting", {}).get("reason") == "ErrImageNeverPull")
-    eventually(lambda: status(k)["state"].get("waiting", {}).get("reason") in ("ErrImagePull", "ImagePullBackOff"))
+    eventually(lambda: waiting(k, "absent").get("reason") == "ErrImageNeverPull")
+    eventually(lambda: waiting(k).get("reason") in ("ErrImagePull", "ImagePullBackOff"))
     k("set image pod/app app=busybox:1.36")
-    eventually(lambda: status(k).items() >= {"image": "docker.io/library/busybox:1.36", "ready": True}.items())
+    mended = {"image": "docker.io/library/busybox:1.36", "ready": True}
+    eventually(lambda: k.container_status().items() >= mended.items())

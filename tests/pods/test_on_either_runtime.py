@@ -37,10 +37,6 @@ def running(script):
     return {"exec": {"command": ["sh", "-c", script]}}
 
 
-def status(k, name="app"):
-    return k.get(f"pod {name}")["status"].get("containerStatuses", [{"state": {}, "restartCount": 0}])[0]
-
-
 def test_command_arguments_and_variables(either):
     sources = [
         manifest("ConfigMap", "settings", data={"A": "a"}),
@@ -70,7 +66,7 @@ def test_the_order_of_a_pods_life(either, shell, sharing, tmp_path):
     def serving(name):
         return f"trap 'echo {name} stops >>log; exit' TERM; echo {name} >>log; touch {name}; {LOOP}"
 
-    has_begun = running("test -e sidecar") | {"periodSeconds": 1, "failureThreshold": 60}
+    has_begun = running("test -e sidecar") | {"periodSeconds": 1, "timeoutSeconds": 20, "failureThreshold": 60}
     init = [
         shell("echo init >>log", "init"),
         shell(serving("sidecar"), "side", restartPolicy="Always", startupProbe=has_begun),
@@ -85,18 +81,20 @@ def test_the_order_of_a_pods_life(either, shell, sharing, tmp_path):
     assert (tmp_path / "log").read_text().splitlines() == steps
 
 
-def test_deadlines_restarts_and_last_words(either, shell, sharing):
-    stubborn = shell(f"trap '' TERM; {LOOP}")
+def test_deadlines_restarts_and_last_words(either, shell, sharing, tmp_path):
+    stubborn = shell(f"trap '' TERM; touch deaf; {LOOP}")
     second_time_lucky = shell(
         "test -e tried && exit; touch tried; echo why; exit 3", terminationMessagePolicy="FallbackToLogsOnError"
     )
     either.apply(
-        sharing(stubborn, "late", activeDeadlineSeconds=4, terminationGracePeriodSeconds=1),
+        sharing(stubborn, "late", terminationGracePeriodSeconds=1),
         sharing(second_time_lucky, restartPolicy="OnFailure"),
     )
+    eventually((tmp_path / "deaf").exists)  # a deadline set from the start could come before the container does
+    either("patch pod late -p", json.dumps({"spec": {"activeDeadlineSeconds": 1}}))
     eventually(lambda: [each["status"]["phase"] for each in either.get("pods")] == ["Succeeded", "Failed"])
-    assert status(either)["lastState"]["terminated"].items() >= {"exitCode": 3, "message": "why\n"}.items()
-    assert status(either, "late")["state"]["terminated"]["exitCode"] == 137
+    assert either.container_status()["lastState"]["terminated"].items() >= {"exitCode": 3, "message": "why\n"}.items()
+    assert either.container_status("late")["state"]["terminated"]["exitCode"] == 137
 
 
 def test_probes_gates_and_an_http_hook(either):
@@ -126,9 +124,9 @@ def test_probes_gates_and_an_http_hook(either):
 
     either("delete pod app --wait=false")
     eventually(lambda: not is_ready(either.get("pod app")))
-    assert "running" in status(either)["state"]
+    assert "running" in either.container_status()["state"]
     either("delete pod app --grace-period=1")
-    eventually(lambda: status(either, "sick")["restartCount"])
+    eventually(lambda: either.container_status("sick")["restartCount"])
 
 
 def test_host_processes_say_what_they_do_not_enforce(k_processes, shell, sharing):

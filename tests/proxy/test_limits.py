@@ -77,10 +77,11 @@ def test_a_client_that_pipelines_and_never_reads_is_held_back(pod):
 def test_more_clients_than_descriptors_do_no_lasting_harm(pod, limits):
     with Proxy(descriptors=64, **limits) as proxy:
         web = Service(proxy, per_request=True, fail_over=True).route_to(pod.serve())
+        at_rest = proxy.descriptors()
         web.ask(POST)
-        before = proxy.descriptors()
         with ExitStack() as stack:
             for _ in range(200):
                 with suppress(ConnectionError):
                     stack.enter_context(socket.create_connection(web.address)).sendall(POST[:-1])
-        until(lambda: web.outcome() == 200 and proxy.descriptors() <= before)
+        until(lambda: web.outcome() == 200)
+        until(lambda: proxy.descriptors() == at_rest)

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -30,6 +31,11 @@ def run(argv, stdin="", check=True, timeout=180, **options):
     done = subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or done.returncode == 0, f"{shlex.join(map(str, argv))}: {done.stdout}{done.stderr}"
     return done
+
+
+def hear_ctrl_c():
+    """A `preexec_fn`: if the tests run as a shell's background job, their children start with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Cluster:
@@ -96,6 +102,10 @@ class Kubectl:
         """The object, or the items of a list."""
         found = json.loads(self(f"get {words} -o json").stdout)
         return found.get("items", found)
+
+    def container_status(self, pod="app"):
+        """Of its first container, also before the node has written one."""
+        return self.get(f"pod {pod}")["status"].get("containerStatuses", [{"state": {}, "restartCount": 0}])[0]
 
     def rolled_out(self, name="web"):
         self(f"rollout status deployment/{name} --timeout=120s")

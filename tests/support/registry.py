@@ -9,7 +9,7 @@ import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from releve.host.images.documents import ARCHITECTURE
+from releve.model.architecture import ARCHITECTURE
 
 MANIFEST, INDEX = "application/vnd.oci.image.manifest.v1+json", "application/vnd.oci.image.index.v1+json"
 
