@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -9,7 +10,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from releve.model import limits
-from releve.web import bodies, connections, server, verbs
+from releve.web import bodies, connections, verbs
 from tests.support.cluster import eventually
 from tests.support.served_api import CORE
 
@@ -28,6 +29,14 @@ def read_to_the_end(client):
         while data := client.recv(1 << 16):
             received += data
     return bytes(received)
+
+
+def is_cut(client):
+    client.setblocking(False)
+    try:
+        return client.recv(1) == b""
+    except OSError as error:
+        return not isinstance(error, ssl.SSLWantReadError)
 
 
 @pytest.mark.parametrize("authorization", ["", "Bearer", "Bearer wrong", "Bearer é", "Basic YTpi"])
@@ -119,9 +128,39 @@ def test_a_burst_of_clients_with_the_token_is_served_in_turn(api, monkeypatch):
         assert set(clients.map(lambda path: api("GET", path).status, ["/version"] * 20)) == {200}
 
 
+def test_few_clients_may_send_much_without_showing_the_token(api, monkeypatch):
+    monkeypatch.setattr(connections, "MAX_TALKERS", 1)
+    monkeypatch.setattr(connections, "STRANGER_TIMEOUT", 600)
+    request = head(api, f"GET /version?{'a' * 2 * connections.SHORT_REQUEST}")
+    with api.tls_socket() as quiet, api.tls_socket() as one, api.tls_socket() as other:
+        with suppress(OSError):
+            one.sendall(request[:-2])
+            other.sendall(request[:-2])
+        eventually(lambda: is_cut(one) or is_cut(other))
+        for client, rest in ((other if is_cut(one) else one, request[-2:]), (quiet, request)):
+            client.settimeout(30)
+            client.sendall(rest)
+            assert client.recv(12) == b"HTTP/1.1 200"
+
+
+def test_uploads_that_come_with_the_token_are_never_cut(api, monkeypatch):
+    monkeypatch.setattr(connections, "MAX_TALKERS", 1)
+    body = json.dumps({"metadata": {"generateName": "c"}, "data": {"a": "x" * 100_000}}).encode()
+    with ExitStack() as stack:
+        clients = [stack.enter_context(api.tls_socket()) for _ in range(20)]
+        request = head(api, f"POST {CONFIG_MAPS}", f"Content-Length: {len(body)}") + body
+        with ThreadPoolExecutor(len(clients)) as senders:
+            list(senders.map(lambda client: client.sendall(request), clients))
+        assert {client.recv(12) for client in clients} == {b"HTTP/1.1 201"}
+
+
 @pytest.mark.parametrize(
     ("path", "headers"),
-    [("/" + "a" * server.LONGEST_URL, []), ("/", ["A: " + "a" * server.LONGEST_HEADER * 2]), ("/", ["A: a"] * 99)],
+    [
+        ("/" + "a" * connections.LONGEST_URL, []),
+        ("/", ["A: " + "a" * connections.LONGEST_HEADER * 2]),
+        ("/", ["A: a"] * 99),
+    ],
     ids=["long URL", "long header", "many headers"],
 )
 def test_a_head_past_the_limits_is_refused(api, path, headers):

@@ -25,10 +25,6 @@ from releve.web.connections import Doorman
 from releve.web.responses import error_response, internal_error, json_response, method_not_allowed, no_such_resource
 from releve.web.routing import route
 
-IDLE_TIMEOUT = 120.0  # longer than Go's clients keep a connection, so that they close it first
-LONGEST_URL = 128 << 10  # `kubectl exec` puts its whole command there
-MOST_HEADERS, LONGEST_HEADER = 40, 4 << 10
-
 _OPEN_PATHS = ("/healthz", "/livez", "/readyz")
 _DOORMAN = web.AppKey("doorman", Doorman)
 
@@ -56,18 +52,7 @@ def build_app(server: ApiServer, streams: Streams, metrics: MetricsSource, token
 @asynccontextmanager
 async def serving(app: web.Application, listener: socket.socket, tls: ssl.SSLContext) -> AsyncIterator[None]:
     """The listener stays open afterwards: it is the caller's."""
-    runner = web.AppRunner(
-        app,
-        handler_cancellation=True,
-        shutdown_timeout=0.05,  # watches never end by themselves
-        keepalive_timeout=IDLE_TIMEOUT,
-        max_line_size=LONGEST_URL,
-        max_field_size=LONGEST_HEADER,
-        max_headers=MOST_HEADERS,
-        auto_decompress=False,
-        access_log=None,
-        logger=logging.Logger("unheard", logging.CRITICAL),  # aiohttp would quote a malformed header, token and all
-    )
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05)  # watches never end by themselves
     await runner.setup()
     assert runner.server
     accepting = asyncio.create_task(app[_DOORMAN].accept(listener, tls, runner.server))
