@@ -3,8 +3,8 @@ from math import inf
 import pytest
 
 from releve.proxy.trace import TraceEvent
-from releve.tools.drill.evidence.causes import explain
-from releve.tools.drill.evidence.timeline import Span, Timeline
+from releve.tools.drill.evidence.explanation import explain
+from releve.tools.drill.evidence.timeline import Mark, Span, Timeline
 from releve.tools.drill.traffic.requests import Request
 from tests.support.drill import life, result
 
@@ -13,6 +13,7 @@ STOPPED = life("old", deleted=10, unrouted=10, exited=10.5)
 DIED = life("old", pre_stop=5, deleted=10, unrouted=10, exited=15.5, status="143")
 LEFT_POLITELY = life("old", pre_stop=5, deleted=10, unrouted=10, exited=15.5)
 KILLED = life("old", grace=5, deleted=10, unrouted=10, exited=15.5, status="137")
+HOOK_FAILED = life("old", pre_stop=5, deleted=10, unrouted=10, exited=11)
 CRASHED = life("old", exited=10.5, status="1")
 UNPROBED = life("new", is_new=True, is_probed=False, started=9, ready=9, routed=9, listening=12, serving=13)
 PROBED = life("new", is_new=True, started=5, ready=9, routed=9, serving=9)
@@ -21,6 +22,11 @@ PROBED = life("new", is_new=True, started=5, ready=9, routed=9, serving=9)
 def explained(results, *lives, **fields):
     requests = fields.pop("requests", [Request("GET", "/ready")])
     return explain(Timeline(requests, results, {each.name: each for each in (HEALTHY, *lives)}, began=1, **fields))
+
+
+def steady(start, end):
+    """Answers at 100 a second."""
+    return [result(tick / 100) for tick in range(int(start * 100), int(end * 100))]
 
 
 def traced(*events):
@@ -37,6 +43,9 @@ def traced(*events):
         (result(12.5, status=503), [UNPROBED], "routed-before-ready", "new"),
         (result(14.8, "closed", took=0.3, opened=2), [DIED], "cut-in-flight", "old"),
         (result(9.8, "closed", took=0.3), [STOPPED], "cut-in-flight", "old"),
+        (result(9.8, "reset", took=0.3), [STOPPED], "routed-after-stop", "old"),
+        (result(7, "reset", took=3.1), [STOPPED], "cut-in-flight", "old"),
+        (result(10.4, "refused"), [HOOK_FAILED], "routed-after-stop", "old"),
         (result(15.1, "stale", opened=2), [DIED], "keep-alive-closed", "old"),
         (result(15.1, "closed", opened=2), [LEFT_POLITELY], "keep-alive-closed", "old"),
         (result(15.1, "stale", opened=2), [KILLED], "killed-at-deadline", "old"),
@@ -79,6 +88,7 @@ def test_the_trace_tells_two_faults_apart_even_when_a_port_is_used_again():
         ("no-endpoints", ""),
         ("no-endpoints", ""),
     ]
+    assert {loss.result.failure for loss in losses} == {"refused"}
 
 
 def test_an_error_is_a_cold_start_only_if_that_pod_later_served_that_request():
@@ -91,10 +101,18 @@ def test_an_error_is_a_cold_start_only_if_that_pod_later_served_that_request():
     assert [(loss.cause, loss.pod) for loss in losses] == [("routed-before-ready", "cold"), ("app-error", "broken")]
 
 
+@pytest.mark.parametrize("failure", ["refused", "reset"])
 @pytest.mark.parametrize(("pod", "cause"), [(STOPPED, "no-endpoints"), (CRASHED, "app-error")])
-def test_an_outage_outranks_the_pod_that_refused_unless_a_crash_made_it(pod, cause):
-    [loss] = explained([result(10.8, "refused")], pod, outages=[Span(10, inf)]).losses
+def test_an_outage_outranks_the_pod_that_refused_unless_a_crash_made_it(pod, cause, failure):
+    [loss] = explained([result(10.6, failure)], pod, outages=[Span(10, inf)]).losses
     assert loss.cause == cause
+
+
+def test_a_close_that_the_client_noticed_late_is_still_its_pods():
+    late = result(14.8, "closed", took=2, opened=2)
+    [by_trace] = explained([late], DIED, trace=traced((2.001, 1, "old", "connected"))).losses
+    [by_stall] = explained([*steady(10, 15.4), late, *steady(16.8, 20)], DIED).losses
+    assert by_trace.cause == by_stall.cause == "cut-in-flight"
 
 
 def test_a_gateways_error_is_read_as_the_pods_refusal():
@@ -117,3 +135,42 @@ def test_a_stopping_pod_may_fail_its_readiness_path_but_not_the_users_request():
 
 def test_what_failed_during_the_warm_up_does_not_count():
     assert explained([result(0.5, "refused")]).losses == []
+
+
+def test_a_crash_is_not_blamed_once_the_pod_is_ready_again():
+    recovered = life("old", deleted=20, unrouted=20, exited=20.5)
+    recovered.marks += [Mark(5, "exited", "1"), Mark(7, "started"), Mark(8, "ready")]
+    losses = explained([result(moment, "refused") for moment in (6, 15, 20.4)], recovered).losses
+    assert [loss.cause for loss in losses] == ["app-error", "unexplained", "routed-after-stop"]
+
+
+def test_without_a_probe_a_crash_is_blamed_until_steady_traffic_has_shown_the_pod_up():
+    def cause_after_a_crash_at(moment):
+        pod = life("old", is_probed=False, exited=moment, status="1")
+        pod.marks.append(Mark(moment + 0.1, "started"))
+        return explained([result(9, "refused")], pod).losses[0].cause
+
+    assert (cause_after_a_crash_at(0.5), cause_after_a_crash_at(5)) == ("unexplained", "app-error")
+
+
+@pytest.mark.parametrize(("during_the_stop", "cause"), [(2, "unexplained"), (20, "cut-in-flight")])
+def test_a_stop_is_blamed_only_for_more_failures_than_the_request_has_anyway(during_the_stop, cause):
+    anyway = [result(moment, "closed", took=0.3) for moment in (3, 4, 5, 6, 7, 8, 18, 19)]
+    coinciding = [result(14.8 + index / 100, "closed", took=0.3, opened=2) for index in range(during_the_stop)]
+    losses = explained([*steady(2, 20), *anyway, *coinciding], DIED, disturbed=2).losses
+    assert [loss.cause for loss in losses if loss.result in coinciding] == [cause] * during_the_stop
+
+
+@pytest.mark.parametrize(
+    ("pod", "silence", "causes"),
+    [
+        pytest.param(LEFT_POLITELY, 0, ["keep-alive-closed"], id="no stall"),
+        pytest.param(LEFT_POLITELY, 0.2, [], id="a stall"),
+        pytest.param(DIED, 0.2, ["keep-alive-closed"], id="a stall, and a pod that died"),
+    ],
+)
+def test_a_clean_close_is_not_held_against_the_app_if_all_traffic_stalled(pod, silence, causes):
+    crossing = result(15, "closed", took=silence + 0.002, opened=2)
+    explanation = explained([*steady(14, 15), crossing, *steady(15 + silence, 16)], pod)
+    assert [loss.cause for loss in explanation.losses] == causes
+    assert explanation.closed_in_a_stall == ([] if causes else [crossing])

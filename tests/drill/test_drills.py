@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from releve.cli.main import main
 from tests.support import needs
-from tests.support.cluster import APP_ON_HOST, RELEVE, run
+from tests.support.cluster import APP_ON_HOST, RELEVE, hear_ctrl_c, run
 from tests.support.drill import deployment, service, sleep, text_of
 
 ON_HOST = [*APP_ON_HOST, "--routing-lag=300ms"]
@@ -45,30 +45,41 @@ def drill(*flags, objects=()):
 
 @contextmanager
 def interrupted(words, after, sign):
-    """Yields once the command has printed `after`; then it gets the signal, and must end as an interrupted one does."""
-    with subprocess.Popen([*RELEVE, *words], stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+    """Holds the command once it has printed `after`; then it gets the signal, and must end as an interrupted one."""
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True, "preexec_fn": hear_ctrl_c}
+    with subprocess.Popen([*RELEVE, *words], **options) as process:
         assert any(after in line for line in process.stdout)
-        yield
-        os.killpg(process.pid, sign)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(process.pid, sign)
+            process.send_signal(signal.SIGCONT)
         assert process.wait(120) == 130
 
 
 @needs.programs("patch")
 def test_a_careless_manifest_fails_and_passes_once_its_diff_is_applied():
-    found = drill(*ON_HOST, "--report=r.html", "--junit=r.xml", objects=[deployment(spec=ONE_WAVE)])
+    found = drill(*APP_ON_HOST, "--report=r.html", "--junit=r.xml", objects=[deployment(spec=ONE_WAVE)])
     assert (found["verdict"], next(iter(found["causes"]))) == ("fail", "routed-after-stop")
     assert found["lost"] == sum(found["causes"].values()) == len(found["losses"]) < found["sent"]
     assert all(loss["pod"].startswith("web-") and loss["at"] > 0 for loss in found["losses"])
     assert "Service web is supplied" in found["supplied"][0]
     assert all("routed-after-stop" in Path(file).read_text() for file in ("r.html", "r.xml"))
     run(["patch", "-p1"], stdin=found["fixes"][0]["diff"])
-    assert "routed-after-stop" not in drill(*ON_HOST)["causes"]
+    assert "routed-after-stop" not in drill(*APP_ON_HOST)["causes"]
 
 
 def test_an_app_that_dies_on_sigterm_cuts_requests_however_long_it_sleeps():
     web = deployment(env={"ON_TERM": "exit"}, lifecycle=sleep(2), spec=ONE_WAVE)
     found = drill(*ON_HOST, "--request=POST /slow?ms=500 -d hello", objects=[web, service()])
     assert next(iter(found["causes"])) == "cut-in-flight" and "routed-after-stop" not in found["causes"]
+
+
+def test_pods_with_no_probe_are_given_time_to_listen_before_traffic_is_judged():
+    web = deployment(env={"START_DELAY": 2}, readinessProbe=None, lifecycle=sleep(2), spec=ONE_WAVE)
+    found = drill(*ON_HOST, "--rate=20", objects=[web, service()])
+    assert list(found["causes"])[:1] == ["routed-before-ready"], found["reason"]
 
 
 def test_steady_traffic_that_fails_verifies_nothing():

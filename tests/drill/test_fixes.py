@@ -10,15 +10,16 @@ from releve.tools.drill.traffic.requests import Request
 from tests.support.drill import deployment, life, release, result, service, sleep
 
 REFUSED = result(10.5, "refused")
+STOPPED = life("old", deleted=10)
 
 
-def offered(cause, new, old=None, scenario="rollout", failed=REFUSED, lag=1.0):
+def offered(cause, new, old=None, scenario="rollout", failed=REFUSED, lag=1.0, pod=STOPPED):
     new = release(*new)
     old = release(*old, file="old.yaml") if old else new
     subject, _ = choose_subject(old, new, None)
     requests = [subject.default_request(new), Request("GET", "/orders")]
     results = [result(2), result(3, request=1), failed]
-    timeline = Timeline(requests, results, {"old": life("old", deleted=10)}, routing_lag=lag, began=1)
+    timeline = Timeline(requests, results, {"old": pod}, routing_lag=lag, began=1)
     loss = Loss(failed, cause, "old", "", (Suspect(cause, "old", ""),))
     return fixes_for([loss], Case(subject, old, new, scenario, timeline, {"old": ["old | KeyError"]}))
 
@@ -41,6 +42,22 @@ def test_a_hook_that_does_real_work_is_not_overwritten():
     hook = {"preStop": {"exec": {"command": ["nginx", "-s", "quit"]}}}
     [fix] = offered("routed-after-stop", [deployment(lifecycle=hook), service()])
     assert "Begin the preStop hook with a sleep of 3 s" in fix.advice and not fix.patch.diff
+
+
+def test_a_sleep_command_that_failed_becomes_the_sleep_action():
+    hook = {"preStop": {"exec": {"command": ["/bin/sleep", "8"]}}}
+    pod = life("old", pre_stop=8, deleted=10, signalled=10.1)
+    fixes = offered("routed-after-stop", [deployment(lifecycle=hook), service()], pod=pod)
+    assert "did not hold SIGTERM back" in fixes[0].advice and patched(fixes)[0] == deployment(lifecycle=sleep(8))
+
+
+def test_the_app_behind_a_proxy_in_the_same_pod_sleeps_too():
+    def web(**container):
+        whole = deployment(**container)
+        whole["spec"]["template"]["spec"]["containers"].append({"name": "php", "image": "php"} | container)
+        return [whole, service()]
+
+    assert patched(offered("routed-after-stop", web())) == web(lifecycle=sleep(3))
 
 
 def test_pods_stop_by_the_old_manifests_so_those_are_patched_too():
@@ -104,3 +121,8 @@ def test_a_drain_needs_a_second_replica_and_a_budget():
 def test_an_error_comes_with_its_pods_log_and_the_unexplained_with_nothing():
     assert [fix.log for fix in offered("app-error", [deployment(), service()])] == [("old | KeyError",)]
     assert offered("unexplained", [deployment(), service()]) == []
+
+
+def test_errors_from_stopping_pods_alone_are_the_shutdowns_doing():
+    fixes = offered("app-error", [deployment(), service()], failed=result(10.5, status=503))
+    assert patched(fixes[:1])[0] == deployment(lifecycle=sleep(3)) and "Only stopping pods" in fixes[1].advice

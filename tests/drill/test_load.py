@@ -1,6 +1,7 @@
 import ast
 import asyncio
 import socket
+import struct
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,14 @@ def test_a_failure_is_named_and_not_retried(answer, failure):
         saying_and_closing(answer)(head, writer)
 
     assert [result.failure for result in results_of(respond)] == [failure] * len(heads) == [failure] * 8
+
+
+def test_a_reset_is_told_from_a_close():
+    def reset(head, writer):
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        writer.close()
+
+    assert [result.failure for result in results_of(reset, count=1)] == ["reset"]
 
 
 def test_a_connection_that_closed_while_idle_is_told_from_one_that_closed_under_a_request():

@@ -6,7 +6,7 @@ import pytest
 from releve.cli.drill.junit import junit_xml
 from releve.cli.drill.report import report_page
 from releve.cli.drill.text import print_outcome
-from releve.tools.drill.evidence.causes import explain
+from releve.tools.drill.evidence.explanation import explain
 from releve.tools.drill.evidence.timeline import Timeline
 from releve.tools.drill.fixes.case import Fix
 from releve.tools.drill.fixes.patches import Patch

@@ -31,6 +31,14 @@ def service(name="web", **spec):
     return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
 
 
+def other(api_version, kind, name="thing", **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}} | fields
+
+
+def within(namespace, obj):
+    return obj | {"metadata": obj["metadata"] | {"namespace": namespace}}
+
+
 def text_of(*objects):
     return "".join(f"---\n{json.dumps(each, indent=2)}\n" for each in objects)
 

@@ -46,7 +46,7 @@ class Chart:
         return min(int(self.x(when)), _RIGHT - 1) // _COLUMN * _COLUMN
 
     def axis(self) -> Iterator[str]:
-        zero = min(self.timeline.disturbed, self.span.end)
+        zero = self.timeline.disturbed if self.timeline.disturbed < inf else self.span.start
         step = next((each for each in (1, 2, 5, 10, 20, 60) if (self.span.end - self.span.start) / each <= 14), 300)
         for tick in range(ceil((self.span.start - zero) / step), floor((self.span.end - zero) / step) + 1):
             x = self.x(zero + tick * step)

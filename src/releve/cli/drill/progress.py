@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.text import Text
 
 from releve.cli.output import plain
-from releve.tools.drill.evidence.causes import explain
+from releve.tools.drill.evidence.explanation import explain
 from releve.tools.drill.evidence.timeline import Life, Phase, Timeline
 from releve.tools.drill.settings import Progress
 from releve.tools.drill.traffic.load import Result

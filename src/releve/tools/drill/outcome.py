@@ -8,7 +8,8 @@ from math import inf
 from typing import Literal
 
 from releve.model.types.meta import Json
-from releve.tools.drill.evidence.causes import Cause, Explanation, Loss, symptom
+from releve.tools.drill.evidence.causes import Cause, Loss, symptom
+from releve.tools.drill.evidence.explanation import Explanation
 from releve.tools.drill.evidence.timeline import Timeline
 from releve.tools.drill.fixes.case import Fix
 from releve.tools.drill.settings import Scenario
@@ -26,7 +27,7 @@ class Outcome:
     venue: str
     timeline: Timeline
     subject: str = ""
-    explanation: Explanation = field(default_factory=lambda: Explanation([], [], []))
+    explanation: Explanation = field(default_factory=Explanation)
     fixes: list[Fix] = field(default_factory=list)
     unfinished: str = ""  # why the scenario did not finish
     unverifiable: str = ""  # why nothing can be said
@@ -74,7 +75,8 @@ class Outcome:
         return f"{tally} while {pods} replaced"
 
     def since_disturbed(self, moment: float) -> float:
-        return round(moment - self.timeline.disturbed, 3)
+        """Or since the count began, if nothing came to be disturbed."""
+        return round(moment - (self.timeline.disturbed if self.timeline.disturbed < inf else self.timeline.began), 3)
 
     def conceal(self, secrets: Collection[str]) -> None:
         """A log or a message can quote a Secret."""
@@ -144,6 +146,11 @@ def not_tried(outcome: Outcome) -> list[str]:
         notes.append(
             f"Clients that reuse a connection without looking: the app closed {count} while they were idle, with no"
             " `Connection: close`. Careful clients notice that, so the requests sent on them do not count as lost."
+        )
+    if count := len(explanation.closed_in_a_stall):
+        notes.append(
+            f"How kept-alive connections close: {count} closed under a request just as this machine stalled, which can"
+            " hide an app's `Connection: close`. The app exited cleanly, so they do not count as lost."
         )
     if "routed-before-ready" not in outcome.causes and not all(life.is_probed for life in timeline.lives.values()):
         notes.append("A slower start: no probe tries this port, so a new pod may get traffic before it listens.")

@@ -11,7 +11,8 @@ from releve.failure import Failure
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, SERVICE
 from releve.model.manifests import Manifest
-from releve.tools.drill.evidence.causes import explain, symptom
+from releve.tools.drill.evidence.causes import symptom
+from releve.tools.drill.evidence.explanation import explain
 from releve.tools.drill.evidence.observer import Observer
 from releve.tools.drill.evidence.timeline import Timeline
 from releve.tools.drill.fixes.case import Case
@@ -29,6 +30,7 @@ _CLEAN_SECONDS = 0.3
 _MARGIN = 0.2
 _WARM_UP_SECONDS = 5
 _UNPROBED_WARM_UP_SECONDS = 30  # nothing says when such a pod begins to listen
+_REQUESTS_TO_REACH_A_POD = 10  # for each pod: half are on new connections, which go to one at random
 _RECOVERY_SECONDS = 5
 
 
@@ -105,7 +107,7 @@ async def _start(session: Session, old: Release, new: Release) -> None:
     subject = session.subject
     if new is not old:
         await session.check(new)
-    if absent := absent_configuration([*old, *new]):
+    if absent := absent_configuration(old, new):
         session.progress.warn(f"Pods may not start without {', '.join(absent)}: add what they need with another -f")
     session.progress.say(f"Starting {', '.join(map(str, of_kind(old, DEPLOYMENT)))}")
     session.start(session.observer.watches(session.client, session.venue.scope))
@@ -146,12 +148,12 @@ async def _check_steady(session: Session) -> None:
 async def _warm_up(session: Session) -> None:
     """A pod with no probe is ready at once, so only traffic shows that it has started, or that it never will."""
     await _routing_settled(session)
-    is_probed = all(life.is_probed for life in session.timeline.lives.values())
-    patience = min(session.settings.timeout, _WARM_UP_SECONDS if is_probed else _UNPROBED_WARM_UP_SECONDS)
-    await session.until(
-        lambda: session.is_clean_for(_CLEAN_SECONDS) or session.tracker.hopeless(time.monotonic()), patience
-    )
-    if not session.is_clean_for(_CLEAN_SECONDS) and (trouble := await session.lasting_trouble()):
+    lives, settings = session.timeline.lives.values(), session.settings
+    is_probed = all(life.is_probed for life in lives)
+    patience = min(settings.timeout, _WARM_UP_SECONDS if is_probed else _UNPROBED_WARM_UP_SECONDS)
+    clean = max(_CLEAN_SECONDS, 0 if is_probed else _REQUESTS_TO_REACH_A_POD * len(lives) / settings.rate)
+    await session.until(lambda: session.is_clean_for(clean) or session.tracker.hopeless(time.monotonic()), patience)
+    if not session.is_clean_for(clean) and (trouble := await session.lasting_trouble()):
         raise Unverifiable(f"the first pods did not start: {trouble}")
 
 

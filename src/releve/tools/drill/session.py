@@ -115,9 +115,11 @@ class Session:
         pods, timeout = self.observer.pods, self.settings.timeout
         known, listed = set(pods), await self.client.list(POD, self.venue.scope)
         leaving = known - {pod["metadata"]["uid"] for pod in listed if not is_terminating(pod)}
-        if not await self.until(
-            lambda: leaving.isdisjoint(pods) and not any(map(is_terminating, pods.values())), timeout
-        ):
+
+        def are_gone() -> bool:
+            return leaving.isdisjoint(pods) and not any(map(is_terminating, pods.values()))
+
+        if not await self.until(are_gone, timeout):
             raise Unfinished(f"after {timeout:g} s, old pods are still stopping; give a longer --timeout")
 
     def is_clean_for(self, seconds: float) -> bool:

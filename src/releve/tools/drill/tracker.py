@@ -6,10 +6,12 @@ from releve.model.pods import is_active, is_ready
 from releve.model.types.meta import Json
 from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment
+from releve.tools.deploy.missing_config import unmountable
 from releve.tools.drill.evidence.observer import Observer
 from releve.tools.health import Obstacle, is_rolled_out, obstacles
 
 _WANT_OF_ROOM = ("Unschedulable", "FailedCreate")
+_LEAST_PATIENCE = 2  # a rollback finds ProgressDeadlineExceeded still there, until its first pod has gone
 
 
 class Tracker:
@@ -44,16 +46,17 @@ class Tracker:
 
     def hopeless(self, now: float) -> Obstacle | None:
         """An obstacle that has outlasted its patience. Call it often: it sees only what is there when it is called."""
-        deployments = self._current_deployments()
-        found = obstacles(deployments, self.awaited_pods())
+        deployments, pods = self._current_deployments(), self.awaited_pods()
+        found = obstacles(deployments, pods)
+        found += unmountable([dict(pod) for pod in pods], list(self._observer.failed_mounts.values()))
         lasting = [each for each in found if each.reason not in _WANT_OF_ROOM or self.is_at_rest()]
         self.obstacles = {each: self.obstacles.get(each, now) for each in lasting}
         min_ready = max((each["spec"].get("minReadySeconds", 0) for each in deployments), default=0)
         for obstacle, since in self.obstacles.items():
-            wants_room = obstacle.reason in _WANT_OF_ROOM
-            if now - since >= (
-                min_ready + min(obstacle.patience, self._room_seconds) if wants_room else obstacle.patience
-            ):
+            patience = max(obstacle.patience, _LEAST_PATIENCE)
+            if obstacle.reason in _WANT_OF_ROOM:  # an old pod makes room only once a new one has been ready so long
+                patience = min_ready + min(patience, self._room_seconds)
+            if now - since >= patience:
                 return obstacle
         return None
 

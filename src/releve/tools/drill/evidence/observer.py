@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from math import inf
 from typing import Any
 
 from releve.client.api import Change, Client
-from releve.model.kinds import DEPLOYMENT, ENDPOINT_SLICE, POD
+from releve.model.errors import ApiError
+from releve.model.kinds import DEPLOYMENT, ENDPOINT_SLICE, EVENT, POD
 from releve.model.objects import Key, is_terminating, key_of
 from releve.model.pods import is_ready
+from releve.model.types.meta import Json
 from releve.model.types.pod import ContainerStatus, Pod
 from releve.model.types.service import EndpointSlice
 from releve.model.types.workload import Deployment
@@ -21,6 +24,7 @@ class Observer:
         self.subject, self.timeline = subject, timeline
         self.pods: dict[str, Pod] = {}  # by UID: all of them, behind the Service or not
         self.deployments: dict[Key, Deployment] = {}
+        self.failed_mounts: dict[Key, Json] = {}  # events
         self.routing_changed = 0.0
         self._slices: dict[str, EndpointSlice] = {}
         self._routed: set[str] = set()
@@ -32,16 +36,20 @@ class Observer:
 
         async def slices() -> None:
             service = self.subject.service.key
-            async for change in client.watch(
-                ENDPOINT_SLICE, service.namespace, f"kubernetes.io/service-name={service.name}"
-            ):
+            labels = f"kubernetes.io/service-name={service.name}"
+            async for change in client.watch(ENDPOINT_SLICE, service.namespace, labels):
                 self.see_slice(change, time.time())
 
         async def deployments() -> None:
             async for change in client.watch(DEPLOYMENT, namespace):
                 self.deployments[key_of(change.object)] = change.object
 
-        return [pods(), slices(), deployments()]
+        async def failed_mounts() -> None:
+            with suppress(ApiError):  # not every account may read events
+                async for change in client.watch(EVENT, namespace, fields="reason=FailedMount"):
+                    self.failed_mounts[key_of(change.object)] = dict(change.object)
+
+        return [pods(), slices(), deployments(), failed_mounts()]
 
     def behind_the_service(self) -> list[Pod]:
         return [pod for uid, pod in self.pods.items() if uid in self.timeline.lives]

@@ -14,6 +14,7 @@ Step = What | Literal["created", "listening", "serving", "gone"]
 Phase = Literal["starting", "ready", "unready", "preStop", "SIGTERM"]
 
 KILLED_STATUS = 137
+JITTER = 0.25  # between two observers' notes of one moment
 
 
 class Span(NamedTuple):
@@ -72,7 +73,23 @@ class Life:
     def signalled(self) -> float:
         """When it got its stop signal, or the earliest that it can have."""
         known = self.next("signalled", self.at("deleted"))
-        return known if known < inf else self.at("deleted") + min(self.pre_stop or 0, self.grace)
+        if known < inf:
+            return known
+        return self._end_of_sleep if self.end.time >= self._end_of_sleep - 2 * JITTER else self.at("deleted")
+
+    @property
+    def _end_of_sleep(self) -> float:
+        return self.at("deleted") + min(self.pre_stop or 0, self.grace)
+
+    @property
+    def skipped_its_sleep(self) -> bool:
+        """A preStop hook that fails, as in an image with no `sleep`, holds nothing up."""
+        return self.signalled < self._end_of_sleep - 2 * JITTER
+
+    @property
+    def died(self) -> bool:
+        """Whether it is known to have ended its stop with a status other than 0."""
+        return self.end.detail not in ("0", "")
 
     @property
     def stopping(self) -> Span:
@@ -93,7 +110,7 @@ class Life:
     def killed(self) -> float:
         """When its grace period ran out on it, or the earliest that it can have; infinity if it did not."""
         deadline = self.at("deleted") + self.grace
-        if self.end.detail != str(KILLED_STATUS) or self.end.time < deadline - 0.5:
+        if self.end.detail != str(KILLED_STATUS) or self.end.time < deadline - 2 * JITTER:
             return inf
         return self.last("killed") if self.at("killed") < inf else min(deadline, self.end.time)
 

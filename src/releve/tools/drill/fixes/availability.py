@@ -24,7 +24,9 @@ def _path_to_probe(timeline: Timeline, losses: Sequence[Loss]) -> str | None:
     """That of the GET which failed most, among those that work once the pod is warm."""
     wanting = Counter(loss.result.request for loss in losses if loss.result.status) or Counter([0])
     working = {result.request for result in timeline.counted if 200 <= result.status < 400 and not result.failure}
-    requests = [timeline.requests[index] for index, _ in wanting.most_common() if index in working]
+    # A probe would go without the headers of a user's request. The default one has only the probe's own.
+    fit = {index for index in working if index == 0 or not timeline.requests[index].headers}
+    requests = [timeline.requests[index] for index, _ in wanting.most_common() if index in fit]
     return next((request.target for request in requests if request.method == "GET"), None)
 
 
@@ -82,16 +84,8 @@ def _select_both(case: Case, entry: Entry) -> Iterator[Fix]:
 
 def _survive_a_loss(case: Case, entry: Entry) -> Iterator[Fix]:
     spec = entry.stored["spec"]
-    is_autoscaled = entry.manifest and entry.manifest.object["spec"].get("replicas") != entry.object["spec"].get(
-        "replicas"
-    )
-    if spec["replicas"] < 2 and is_autoscaled:
-        yield Fix(
-            "no-endpoints", "Raise the autoscaler's minReplicas to 2, so that one serves while the other is replaced."
-        )
-    elif spec["replicas"] < 2:
-        advice = "Run two replicas, so that one serves while the other is replaced."
-        yield case.change("no-endpoints", advice, entry, lambda obj: obj["spec"].update(replicas=2))
+    if spec["replicas"] < 2:
+        yield _second_replica(case, entry)
     budgets = (Selector.of(each.stored["spec"].get("selector")) for each in of_kind(case.new, BUDGET))
     is_budgeted = any(budget.matches(spec["template"]["metadata"]["labels"]) for budget in budgets)
     if case.scenario == "drain" and entry.manifest and not is_budgeted:
@@ -101,3 +95,11 @@ def _survive_a_loss(case: Case, entry: Entry) -> Iterator[Fix]:
         budget = {"apiVersion": BUDGET.api_version, "kind": BUDGET.name, "metadata": metadata, "spec": rule}
         advice = "Add a disruption budget, so that a drain takes one pod at a time."
         yield Fix("no-endpoints", advice, case.patches.append(entry.manifest, budget))
+
+
+def _second_replica(case: Case, entry: Entry) -> Fix:
+    why = "so that one serves while the other is replaced"
+    as_written = entry.manifest.object if entry.manifest else entry.object
+    if as_written["spec"].get("replicas") != entry.object["spec"].get("replicas"):  # it was given its autoscaler's
+        return Fix("no-endpoints", f"Raise the autoscaler's minReplicas to 2, {why}.")
+    return case.change("no-endpoints", f"Run two replicas, {why}.", entry, lambda obj: obj["spec"].update(replicas=2))

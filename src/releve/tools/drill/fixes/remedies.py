@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
-from releve.tools.drill.evidence.causes import JITTER, Cause, Loss
-from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.evidence.causes import Cause, Loss
+from releve.tools.drill.evidence.timeline import JITTER, Timeline
 from releve.tools.drill.fixes.availability import keep_a_pod_ready, probe_that_means_it
 from releve.tools.drill.fixes.case import Case, Fix
 from releve.tools.drill.fixes.stopping import sleep_past_the_lag, stop_in_time

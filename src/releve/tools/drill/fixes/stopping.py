@@ -13,18 +13,30 @@ from releve.tools.release import Entry
 
 _SHUTDOWN_SECONDS = 5  # the least that a fix leaves an app between SIGTERM and SIGKILL
 
+_HOOK_FAILED = (
+    "The preStop hook did not hold SIGTERM back, as happens when the image has no `sleep` or no shell."
+    " Use the sleep action, which needs neither."
+)
 _ALREADY = "The new manifests have what it takes; the pods that stopped were made from the old ones."
 
 
 def sleep_past_the_lag(case: Case, losses: Sequence[Loss], cause: Cause = "routed-after-stop") -> Iterator[Fix]:
     lag = _lag_seen(case.timeline, losses) if cause == "routed-after-stop" else case.timeline.routing_lag
-    seconds = max(1, ceil(round(lag + min(2 * lag, 3), 1)))
+    blamed = {suspect.pod for loss in losses for suspect in loss.suspects}
+    lives = [life for life in case.timeline.lives.values() if life.name in blamed]
+    skipped = [life.pre_stop or 0 for life in lives if life.skipped_its_sleep]
+    seconds = ceil(max(1, round(lag + min(2 * lag, 3), 1), *skipped))  # a margin of twice the lag, up to 3 s
     why = f"routing sends a deleted pod traffic for about {lag:.1f} s more"
 
     def remedy(entry: Entry) -> Fix | None:
         # All containers are signalled at once, and a proxy is no use once the app behind it has gone.
         serving, grace = case.subject.listener(entry).container, _grace(entry)
         sleeps = {each["name"]: sleep_of(each) for each in (serving, *pod_in(entry.stored)["containers"])}
+        if sleeps[serving["name"]] is None and cause == "routed-after-stop":
+            return Fix(cause, f"Begin the preStop hook with a sleep of {seconds} s: {why}.")
+        has_failed = skipped and sleeps[serving["name"]] and "exec" in serving["lifecycle"]["preStop"]
+        if has_failed:
+            sleeps[serving["name"]] = 0
         hasty = [name for name, sleep in sleeps.items() if sleep is not None and min(sleep, grace) < seconds]
 
         def edit(deployment: Json) -> None:
@@ -35,11 +47,9 @@ def sleep_past_the_lag(case: Case, losses: Sequence[Loss], cause: Cause = "route
             if grace < seconds + _SHUTDOWN_SECONDS:
                 pod_in(deployment)["terminationGracePeriodSeconds"] = seconds + grace
 
-        if sleeps[serving["name"]] is None and cause == "routed-after-stop":
-            return Fix(cause, f"Begin the preStop hook with a sleep of {seconds} s: {why}.")
         where = f" in {' and '.join(hasty)}" if len(sleeps) > 1 else ""
         advice = f"Add a preStop sleep of {seconds} s{where}, so that the pod serves on: {why}."
-        return case.change(cause, advice, entry, edit) if hasty else None
+        return case.change(cause, _HOOK_FAILED if has_failed else advice, entry, edit) if hasty else None
 
     yield from _on_stopping_pods(case, remedy)
 
@@ -49,9 +59,8 @@ def _lag_seen(timeline: Timeline, losses: Sequence[Loss]) -> float:
     if timeline.trace:
         return timeline.routing_lag
     deleted = {life.name: life.at("deleted") for life in timeline.lives.values()}
-    return max(
-        [timeline.routing_lag, *(each.result.start - deleted[each.pod] for each in losses if each.pod in deleted)]
-    )
+    delays = [loss.result.start - deleted[loss.pod] for loss in losses if loss.pod in deleted]
+    return max([timeline.routing_lag, *delays])
 
 
 def stop_in_time(case: Case, losses: Sequence[Loss]) -> Iterator[Fix]:

@@ -48,7 +48,7 @@ class Result(NamedTuple):
     idle_since: float  # when that connection's last answer came; 0 on a new connection
     client_port: int
     status: int
-    # refused, unreachable: no connection.     closed, cut: it ended before the answer, or within it.
+    # refused, unreachable: no connection.     closed, reset: it ended before the answer. cut: within it.
     # stale: it had already ended, while idle. timeout. malformed: not HTTP. unsent: this side ran out of something.
     failure: str
 
@@ -189,7 +189,7 @@ class Load:
         except ssl.SSLError as error:
             return "closed" if isinstance(error, ssl.SSLEOFError) else "malformed"
         except ConnectionError as error:
-            return "refused" if isinstance(error, ConnectionRefusedError) else "closed"
+            return "refused" if isinstance(error, ConnectionRefusedError) else "reset"
         except (OSError, asyncio.TimeoutError) as error:  # noqa: UP041
             return "unsent" if getattr(error, "errno", None) in LOCAL_ERRORS else "unreachable"
         return ""
@@ -204,7 +204,8 @@ class Load:
             return "stale" if stale else "timeout"
         except (OSError, EOFError) as error:
             began = bool(connection.status) or bool(getattr(error, "partial", b""))
-            return "stale" if stale else "cut" if began else "closed"
+            ending = "closed" if isinstance(error, EOFError) else "reset"
+            return "stale" if stale else "cut" if began else ending
         except (ValueError, asyncio.LimitOverrunError):
             return "malformed"
         return ""

@@ -45,10 +45,8 @@ def confine(release: Release, namespace: str, url: str | None) -> tuple[list[Ent
 
 
 def _is_harmless(obj: Json) -> bool:
-    runs_once = obj["kind"] == "Pod" and pod_spec_of(obj).get("restartPolicy") in (
-        "Never",
-        "OnFailure",
-    )  # as a Job does
+    """A pod that runs once is as likely to migrate a database as a Job is."""
+    runs_once = obj["kind"] == "Pod" and pod_spec_of(obj).get("restartPolicy") in ("Never", "OnFailure")
     return (obj["apiVersion"], obj["kind"]) in _HARMLESS and not runs_once
 
 

@@ -1,7 +1,6 @@
 """A drill on a throwaway Relève, whose node and proxy write down what they do."""
 
 import asyncio
-import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -15,10 +14,8 @@ from releve.client.kubeconfig import load_target
 from releve.daemon.settings import Settings
 from releve.daemon.throwaway import throwaway_cluster
 from releve.failure import Failure
-from releve.model.kinds import DEPLOYMENT, NAMESPACE, NODE, kind_of
+from releve.model.kinds import NAMESPACE, NODE, kind_of
 from releve.model.objects import Key, clone
-from releve.model.pods import requests
-from releve.model.rounding import rolling_bounds
 from releve.model.types.service import Service
 from releve.node.runtime import Address
 from releve.node.settings import Moment
@@ -30,11 +27,11 @@ from releve.tools.drill.settings import DrillSettings, Progress
 from releve.tools.drill.subject import Subject
 from releve.tools.drill.traffic.load import Load
 from releve.tools.drill.traffic.requests import Request
+from releve.tools.drill.venues.room import nodes_for, scaled_down
 from releve.tools.drill.venues.venue import Job, service_plan
 from releve.tools.release import Entry, Release, of_kind, turned_inward
 from releve.tools.stage import missing_namespaces, missing_node_labels, pod_spec_of
 
-_MOST_NODES = 50
 _ROUTE_PAUSE = 0.2
 
 
@@ -56,18 +53,22 @@ class OwnCluster:
         return f"a throwaway Relève with {self._flags['routing']} routing"
 
     def fit(self, release: Release) -> list[Entry]:
-        served = [entry for entry in release if (kind := kind_of(entry.object)) and kind.acted_on and kind is not NODE]
+        served = list(filter(_has_effect, release))
         self.untried += [f"{entry}: Relève does not act on that kind." for entry in release if entry not in served]
-        return [turned_inward(_pulling_only_if_absent(entry) if self._image_archives else entry) for entry in served]
+        return list(map(self._fitted, served))
+
+    def _fitted(self, entry: Entry) -> Entry:
+        entry, lacking = scaled_down(entry)
+        if lacking:
+            self.supplied.append(f"{entry} asks for more {' and '.join(lacking)} than this machine has: it gets less.")
+        return turned_inward(_pulling_only_if_absent(entry) if self._image_archives else entry)
 
     @asynccontextmanager
     async def entered(self, releases: Release, progress: Progress) -> AsyncIterator[Client]:
         progress.say(f"Starting {self}")
-        settings = Settings(**{"nodes": max(_nodes_for(releases), self._least_nodes), **self._flags})
+        settings = Settings(**{"nodes": max(nodes_for(releases), self._least_nodes), **self._flags})
         if settings.nodes > 1 and "nodes" not in self._flags:
-            self.supplied.append(
-                f"The cluster has {settings.nodes} nodes, to give the pods room; --nodes sets another."
-            )
+            self.supplied.append(f"The cluster has {settings.nodes} nodes, to give the pods room: see --nodes.")
         with throwaway_cluster(settings, self._image_archives) as self._cluster:
             async with Client(load_target(str(self._cluster.kubeconfig), None, None)) as client:
                 await self._supply(client, releases)
@@ -93,11 +94,10 @@ class OwnCluster:
 
     async def _address_of(self, subject: Subject) -> Address:
         """Once the Service has its route."""
+        namespace, name = subject.service.key
         while True:
             with suppress(Failure):
-                return await asyncio.to_thread(
-                    self._cluster.service_address, *subject.service.key, subject.port["port"]
-                )
+                return await asyncio.to_thread(self._cluster.service_address, namespace, name, subject.port["port"])
             await asyncio.sleep(_ROUTE_PAUSE)
 
     def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
@@ -114,6 +114,12 @@ class OwnCluster:
         timeline.adopt(marks)
 
 
+def _has_effect(entry: Entry) -> bool:
+    """A priority preempts nothing here, but a pod that names a class is refused without it."""
+    kind = kind_of(entry.object)
+    return kind is not None and kind is not NODE and (kind.acted_on or kind.name == "PriorityClass")
+
+
 def _pulling_only_if_absent(entry: Entry) -> Entry:
     """An image from an archive is in no registry, whatever its pull policy says."""
     obj = clone(entry.object)
@@ -121,21 +127,3 @@ def _pulling_only_if_absent(entry: Entry) -> Entry:
     for container in (*(spec.get("containers") or ()), *(spec.get("initContainers") or ())):
         container["imagePullPolicy"] = "IfNotPresent"
     return Entry(obj, entry.manifest)
-
-
-def _nodes_for(releases: Release) -> int:
-    """One node, unless pods keep apart or ask for more than this machine has: then one for each, at the peak."""
-    specs = [entry.stored["spec"] for entry in {entry.key: entry for entry in of_kind(releases, DEPLOYMENT)}.values()]
-    pods = [spec["template"]["spec"] for spec in specs for _ in range(min(_peak(spec), _MOST_NODES))]
-    machine = {"cpu": os.cpu_count() or 1, "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")}
-    is_crowded = any(sum(requests(pod).get(name, 0) for pod in pods) > 0.8 * room for name, room in machine.items())
-    keeps_apart = any(
-        "requiredDuringSchedulingIgnoredDuringExecution" in pod.get("affinity", {}).get("podAntiAffinity", {})
-        or any("hostPort" in port for container in pod["containers"] for port in container.get("ports", ()))
-        for pod in pods
-    )
-    return min(len(pods), _MOST_NODES) if is_crowded or keeps_apart else 1
-
-
-def _peak(spec: Any) -> int:
-    return int(spec["replicas"] + rolling_bounds(spec)[0])

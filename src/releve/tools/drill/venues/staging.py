@@ -8,6 +8,7 @@ from releve.tools.drill.venues.venue import Venue
 from releve.tools.plan.supplies import autoscaled_size, missing_references
 from releve.tools.release import Entry, Release, counterpart, of_kind
 
+_CONFIGURATION = (CONFIG_MAP, SECRET)
 _IN_EVERY_NAMESPACE = "ConfigMap kube-root-ca.crt"
 
 
@@ -19,19 +20,30 @@ def staged(old: Release, new: Release, venue: Venue) -> tuple[Release, Release]:
         venue.supplied.append(f"No Service selects the pods: {service} is supplied.")
     first = venue.fit([*_as_it_runs(old, venue), *supplied])
     second = first if new is old else venue.fit(list(_as_it_runs(new, venue)))
-    for account in map(_account_of, of_kind([*first, *second], DEPLOYMENT)):
-        if not counterpart(account, [*first, *second]) and account.key.name != "default":
-            venue.supplied.append(f"{account} is not in the manifests: one with no rights is supplied.")
+    for entry in _missing(first, second):
+        if kind_of(entry.object) not in _CONFIGURATION:
+            venue.supplied.append(f"{entry} is not in the manifests: a stand-in is supplied.")
+            first.append(entry)
+    # A new namespace gets its default account only a moment later, and refuses pods until then.
+    for namespace in dict.fromkeys(entry.key.namespace for entry in of_kind(first, DEPLOYMENT)):
+        metadata = {"name": "default", "namespace": namespace}
+        account = Entry({"apiVersion": "v1", "kind": SERVICE_ACCOUNT.name, "metadata": metadata})
         if not counterpart(account, first):
             first.append(account)
     return first, second
 
 
-def absent_configuration(release: Release) -> list[str]:
+def absent_configuration(old: Release, new: Release) -> list[str]:
     """The ConfigMaps and Secrets that pods name and the manifests lack. Nothing can stand in for their contents."""
-    missing, _ = missing_references(of_kind(release, DEPLOYMENT), release)
-    names = (str(Entry(obj)) for obj in missing if kind_of(obj) in (CONFIG_MAP, SECRET))
+    names = (str(entry) for entry in _missing(old, new) if kind_of(entry.object) in _CONFIGURATION)
     return [name for name in names if name != _IN_EVERY_NAMESPACE]
+
+
+def _missing(old: Release, new: Release) -> list[Entry]:
+    """Stand-ins for what pods name. The old pods start before anything of the new release is there."""
+    for_old = [Entry(obj) for obj in missing_references(of_kind(old, DEPLOYMENT), old)[0]]
+    for_new = [Entry(obj) for obj in missing_references(of_kind(new, DEPLOYMENT), [*old, *for_old, *new])[0]]
+    return for_old + for_new
 
 
 def _as_it_runs(release: Release, venue: Venue) -> Iterator[Entry]:
@@ -43,9 +55,3 @@ def _as_it_runs(release: Release, venue: Venue) -> Iterator[Entry]:
             yield Entry(entry.object | {"spec": entry.object["spec"] | {"replicas": size}}, entry.manifest)
         else:
             yield entry
-
-
-def _account_of(deployment: Entry) -> Entry:
-    name = deployment.stored["spec"]["template"]["spec"].get("serviceAccountName", "default")
-    metadata = {"name": name, "namespace": deployment.key.namespace}
-    return Entry({"apiVersion": "v1", "kind": SERVICE_ACCOUNT.name, "metadata": metadata})

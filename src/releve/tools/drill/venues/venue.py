@@ -47,6 +47,5 @@ def service_plan(host: str, port: int, observer: Observer, settings: DrillSettin
     """Load on the subject's Service, which listens at this address."""
     name = observer.subject.service.key.name
     requests = [request.on_the_wire(name) for request in observer.timeline.requests]
-    return Plan(
-        host, port, "" if observer.subject.speaks_tls else None, requests, settings.rate, settings.request_timeout
-    )
+    tls_name = "" if observer.subject.speaks_tls else None
+    return Plan(host, port, tls_name, requests, settings.rate, settings.request_timeout)

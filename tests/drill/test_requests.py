@@ -1,0 +1,48 @@
+import pytest
+
+from releve.failure import Failure
+from releve.tools.drill.traffic.requests import BODY_LIMIT, Request, parse_request
+
+ORDER = Request("POST", "/orders", (("Content-Type", "text/plain"),), b"two, please")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("/", Request("GET", "/")),
+        ("post /slow?ms=200&q=it's", Request("POST", "/slow?ms=200&q=it's")),
+        ("POST /orders -H 'Content-Type: text/plain' -d 'two, please'", ORDER),
+        ("POST /orders HTTP/1.1\r\nContent-Type: text/plain\r\nContent-Length: 3\r\n\r\ntwo, please", ORDER),
+    ],
+)
+def test_a_request_is_written_in_curls_words_or_as_it_is_sent(text, expected):
+    assert parse_request(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "GET",
+        "GET orders",
+        "GET / -x",
+        "GET / -H 'hunter2'",
+        "GET / -H 'A: b\nC: hunter2'",
+        "GET / -d 'hunter2",
+        "PUT / -d @/no/such/file",
+    ],
+)
+def test_a_request_that_cannot_be_read_is_refused_without_its_headers(text):
+    with pytest.raises(Failure) as raised:
+        parse_request(text)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_body_has_a_limit():
+    with pytest.raises(Failure, match="over the limit"):
+        parse_request(f"PUT / -d {'x' * (BODY_LIMIT + 1)}")
+
+
+def test_a_path_cannot_break_out_of_its_line():
+    head, _ = Request("GET", "/a b\r\nX: é").on_the_wire("web")
+    assert head.startswith("GET /a%20b%0D%0AX:%20%C3%A9 HTTP/1.1\r\nHost: web\r\n")

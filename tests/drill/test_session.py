@@ -1,0 +1,107 @@
+"""A drill's waits, against a cluster that shows what each test says."""
+
+import asyncio
+from math import inf
+from types import SimpleNamespace
+
+import pytest
+
+from releve.client.api import Change
+from releve.tools.drill.evidence.observer import Observer
+from releve.tools.drill.evidence.timeline import Timeline
+from releve.tools.drill.session import Session
+from releve.tools.drill.settings import DrillSettings, Unfinished
+from releve.tools.drill.subject import choose_subject
+from releve.tools.drill.venues.own_cluster import OwnCluster
+from tests.support.drill import deployment, release, result, service
+
+SENT_LATER = result(1)._replace(start=inf)
+
+
+class Cluster:
+    """Stands for the client. Each time the session looks at its timeline, the next of `news` happens."""
+
+    def __init__(self, timeout=60):
+        entries = release(deployment(), service())
+        subject, _ = choose_subject(entries, entries, None)
+        self.timeline = Timeline([subject.default_request(entries)])
+        self.observer = Observer(subject, self.timeline)
+        self.news, self.listed, self.log_lines = [], [], {}
+        progress = SimpleNamespace(show=lambda _: self.news and self.news.pop(0)(), say=print)
+        self.session = Session(self, OwnCluster({}), self.observer, DrillSettings(timeout=timeout), progress)
+        self.pod_spec = entries[0].stored["spec"]["template"]["spec"]
+
+    async def list(self, kind, namespace):
+        return self.listed
+
+    async def logs(self, key, container, query):
+        return self.log_lines[container, bool(query["previous"])]
+
+    def show_pod(self, name, change="ADDED", **status):
+        metadata = {"name": name, "uid": name, "namespace": "default", "labels": {"app": "web"}, "ownerReferences": []}
+        pod = {"metadata": metadata, "spec": self.pod_spec, "status": status}
+        self.observer.see_pod(Change(change, pod), 1)
+        return pod
+
+    def answer(self, number, like=None):
+        self.timeline.results.append((like or result(1))._replace(number=number))
+
+
+def test_the_drill_waits_for_the_newest_request_though_every_earlier_one_is_answered():
+    cluster = Cluster()
+    cluster.answer(0)
+    cluster.news = [lambda: None, lambda: cluster.answer(2, SENT_LATER), lambda: cluster.answer(1)]
+    asyncio.run(cluster.session.outstanding_answered())
+    assert [each.number for each in cluster.timeline.results] == [0, 1]
+
+
+def test_a_pod_that_the_api_no_longer_lists_is_waited_for_though_the_watch_has_yet_to_show_its_deletion():
+    cluster = Cluster()
+    cluster.show_pod("old")
+    cluster.listed = [cluster.show_pod("new")]
+    cluster.news = [lambda: None, lambda: cluster.show_pod("old", "DELETED")]
+    asyncio.run(cluster.session.old_pods_gone())
+    assert list(cluster.observer.pods) == ["new"]
+
+
+def test_old_pods_that_stay_leave_the_scenario_unfinished():
+    cluster = Cluster(timeout=0)
+    cluster.show_pod("old")
+    with pytest.raises(Unfinished, match="still stopping"):
+        asyncio.run(cluster.session.old_pods_gone())
+
+
+def test_traffic_is_clean_only_for_as_long_as_it_has_run_without_a_failure():
+    cluster = Cluster()
+    cluster.timeline.results += [result(1), result(2), result(3, "stale", opened=1), result(4)]
+    assert cluster.session.is_clean_for(2) and not cluster.session.is_clean_for(4)
+    cluster.timeline.results += [result(5, "refused"), result(6), result(7)]
+    assert cluster.session.is_clean_for(1) and not cluster.session.is_clean_for(3)
+
+
+def test_a_volume_that_is_missing_is_an_obstacle_once_it_has_lasted():
+    cluster = Cluster()
+    cluster.show_pod("new", phase="Pending")
+    message = 'MountVolume.SetUp failed for volume "tls" : secret "tls" not found'
+    event = {"reason": "FailedMount", "message": message, "involvedObject": {"name": "new", "uid": "new"}}
+    cluster.observer.failed_mounts["event"] = event
+    assert cluster.session.tracker.hopeless(now=0) is None
+    assert str(cluster.session.tracker.hopeless(now=60)) == f"pod/new: FailedMount: {message}"
+
+
+def test_the_log_of_a_crash_is_kept_while_requests_fail_and_outlives_its_pod():
+    cluster = Cluster()
+    crashed = {"name": "app", "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 1}}}
+    cluster.show_pod("new", containerStatuses=[crashed, {"name": "proxy"}])
+    cluster.log_lines = {("app", True): "KeyError\n", ("proxy", False): "no upstream\n"}
+    cluster.answer(0, result(1, "refused"))
+
+    async def keep():
+        cluster.session.start([cluster.session.logs.keep_while_failing()])
+        await cluster.session.until(lambda: cluster.session.logs.kept, 60)
+        cluster.show_pod("new", "DELETED")
+        await cluster.session.logs.keep()
+        await cluster.session.close()
+
+    asyncio.run(keep())
+    assert cluster.session.logs.kept == {"new": ["new/app | KeyError", "new/proxy | no upstream"]}
