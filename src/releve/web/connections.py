@@ -24,6 +24,7 @@ MOST_HEADERS, LONGEST_HEADER = 40, 4 << 10
 _PAUSE = 0.05
 _FULL_BUFFER = 1 << 20
 _TURNS_TO_SHOW_THE_TOKEN = 3  # of the event loop, from a request's last byte to its middleware
+_UNHEARD = logging.Logger("unheard", logging.CRITICAL)  # aiohttp would quote a malformed header, token and all
 
 
 class _Connection(web.RequestHandler):
@@ -36,8 +37,8 @@ class _Connection(web.RequestHandler):
             max_field_size=LONGEST_HEADER,
             max_headers=MOST_HEADERS,
             auto_decompress=False,
-            access_log=None,
-            logger=logging.Logger("unheard", logging.CRITICAL),  # aiohttp would quote a malformed header, token and all
+            access_log=_UNHEARD,
+            logger=_UNHEARD,
         )
         self.talked_or_left, self.left = asyncio.Event(), asyncio.Event()
         self._bytes_received = 0
