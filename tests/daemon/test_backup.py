@@ -112,6 +112,7 @@ def test_a_backup_replaces_neither_a_pipe_nor_a_sound_backup_with_a_damaged_one(
     os.mkfifo(pipe := tmp_path / "pipe")
     assert "ordinary file" in cluster.releve("backup", pipe, check=False).stderr
     assert pipe.is_fifo()
+    assert "name a file" in cluster.releve("backup", "-", check=False, cwd=tmp_path).stderr
 
     cluster.releve("down")
     with closing(sqlite3.connect(StateFolder(cluster.folder).database)) as connection, connection:

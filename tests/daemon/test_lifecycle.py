@@ -19,6 +19,7 @@ from tests.support.cluster import APP_ON_HOST, RELEVE, Cluster, eventually, hear
 
 PROCESSES = "--runtime=processes"
 PODS, NODES = "/api/v1/namespaces/default/pods", "/api/v1/nodes"
+CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 
 
 def alive(pid):
@@ -128,8 +129,9 @@ def test_purging_leaves_what_is_not_ours(cluster):
     cluster.folder.mkdir()
     (cluster.folder / "notes").write_text("mine")
     cluster.releve("up", PROCESSES)
-    cluster.releve("down", "--purge")
+    assert "Its data is removed" in cluster.releve("down", "--purge").stdout
     assert [path.name for path in cluster.folder.iterdir()] == ["notes"]
+    assert "It has no data" in cluster.releve("down", "--purge").stdout
 
     cluster.kubeconfig.write_text("the user's own")
     assert "is not Relève's" in refusal(cluster, "up", PROCESSES)
@@ -154,16 +156,25 @@ def test_without_runc_both_remedies_are_offered(cluster, tmp_path, monkeypatch):
     assert cluster.status()["running"] is False
 
 
-def test_an_unreadable_manifest_starts_nothing(cluster, tmp_path):
-    (tmp_path / "web.yaml").write_text("kind: Pod\n\tspec: {}\n")
-    assert "web.yaml:2" in refusal(cluster, "up", PROCESSES, "-f", tmp_path / "web.yaml")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("kind: Pod\n\tspec: {}\n", "web.yaml:2"),
+        ("replicas: 3\n", "holds no Kubernetes object"),
+        (f"{WEB}---{WEB}  replicas: 2\n", "define it differently"),
+    ],
+    ids=["unreadable", "empty", "ambiguous"],
+)
+def test_unusable_manifests_start_nothing(cluster, tmp_path, text, cause):
+    (tmp_path / "web.yaml").write_text(text)
+    assert cause in refusal(cluster, "up", PROCESSES, "-f", tmp_path / "web.yaml")
     assert cluster.status()["running"] is False
 
 
 def test_a_refused_manifest_applies_nothing_and_says_that_the_cluster_runs(cluster, tmp_path):
     (tmp_path / "web.yaml").write_text(f"{WEB}  replicas: -1\n")
     said = refusal(cluster, "up", PROCESSES, "-f", tmp_path / "web.yaml")
-    assert "deployment/web" in said and "spec.replicas" in said and "The cluster is up" in said
+    assert "web.yaml:7: deployment/web" in said and "spec.replicas" in said and "The cluster is up" in said
     assert "web" not in names(cluster, "/api/v1/namespaces/default/services")
 
 
@@ -197,6 +208,35 @@ def test_a_database_from_a_newer_version_is_refused_and_left_alone(cluster):
     assert "newer version" in refusal(cluster, "up")
     assert database.read_bytes() == before
     assert cluster.status()["running"] is False
+
+
+def test_a_damaged_write_ahead_log_is_refused_until_the_loss_is_accepted(cluster):
+    cluster.releve("up", PROCESSES)
+    folder, control = StateFolder(cluster.folder), cluster.status()["pids"]["control"]
+    written = call(cluster, CONFIG_MAPS, {"metadata": {"name": "last-words"}})["metadata"]["resourceVersion"]
+    eventually(lambda: int(folder.watermark.read_text()) >= int(written))
+    os.kill(control, signal.SIGSTOP)
+    eventually(lambda: usage.stat(control)[0] == "T")
+    log = Path(f"{folder.database}-wal")
+    log.write_bytes(damaged := log.read_bytes().replace(b"last-words", b"lost-words"))
+    os.kill(control, signal.SIGKILL)
+
+    assert "it has lost writes" in refusal(cluster, "up")
+    assert log.read_bytes() == damaged
+
+    cluster.releve("down")
+    folder.watermark.unlink()
+    cluster.releve("up")
+    assert not {"last-words", "lost-words"} & names(cluster, CONFIG_MAPS)
+
+
+def test_an_emptied_database_is_not_taken_for_a_new_one(cluster, tmp_path):
+    cluster.releve("up", PROCESSES)
+    cluster.releve("down")
+    (database := StateFolder(cluster.folder).database).write_bytes(b"")
+    assert "it has lost writes" in refusal(cluster, "up")
+    assert "it has lost writes" in refusal(cluster, "backup", tmp_path / "backup")
+    assert database.read_bytes() == b""
 
 
 @pytest.mark.parametrize(("sent", "still_running"), [(signal.SIGTERM, True), (signal.SIGINT, False)])

@@ -18,5 +18,7 @@ def backup(file: Path, folder: StateFolder) -> None:
 
     The file holds the cluster's Secrets, and only you can read it. It holds no images.
     """
+    if file == Path("-"):
+        raise click.UsageError("a backup cannot go to standard output: name a file")
     back_up(folder, file)
     click.echo(plain(f"Saved {file}"))

@@ -3,6 +3,7 @@
 import click
 
 from releve.cli.cluster_options import state_dir_option
+from releve.cli.output import plain
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder
 
@@ -17,5 +18,4 @@ def down(purge: bool, folder: StateFolder) -> None:
     """
     click.echo("Relève is down." if lifecycle.down(folder) else "Relève was not running.")
     if purge:
-        lifecycle.purge(folder)
-        click.echo("Its data is removed.")
+        click.echo("Its data is removed." if lifecycle.purge(folder) else plain(f"It has no data in {folder.root}."))

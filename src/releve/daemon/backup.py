@@ -15,6 +15,7 @@ from releve.apiserver.database import copy_database, verify
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder, write_private
 from releve.daemon.settings import Settings
+from releve.daemon.watermark import refuse_if_writes_are_lost
 from releve.failure import Failure
 from releve.host import launch
 from releve.host.keeper.isolation import remove_tree
@@ -34,8 +35,9 @@ def back_up(folder: StateFolder, destination: Path) -> None:
     with folder.locked(), _scratch_beside(destination, f"cannot write {destination}") as scratch:
         (scratch / LABEL).write_text(json.dumps({"format": FORMAT}))
         (scratch / SETTINGS).write_text(folder.settings().to_json())
-        copy_database(folder.database, scratch / DATABASE)
+        refuse_if_writes_are_lost(folder)
         verify(folder.database)  # or a backup that cannot be restored would replace one that can
+        copy_database(folder.database, scratch / DATABASE)
         launch.export_claims(folder.host, scratch / VOLUMES)
         whole = scratch / "backup"
         whole.touch(0o600)  # it holds the Secrets
@@ -67,8 +69,8 @@ def _swap_in(folder: StateFolder, scratch: Path) -> None:
         with suppress(FileNotFoundError):
             (folder.host / staged.name).rename(scratch / f"former-{staged.name}")
         staged.rename(folder.host / staged.name)
-    for journal in folder.private.glob(f"{folder.database.name}-*"):
-        journal.unlink()
+    for companion in (folder.watermark, *folder.private.glob(f"{folder.database.name}-*")):
+        companion.unlink(missing_ok=True)
     (scratch / DATABASE).replace(folder.database)
 
 

@@ -20,6 +20,7 @@ import uvloop
 import releve.daemon.lean_aiohttp  # noqa: F401
 from releve.apiserver.store import Store
 from releve.cluster import running_cluster
+from releve.daemon import watermark
 from releve.daemon.access import Access
 from releve.daemon.folder import StateFolder, write_private
 from releve.daemon.lifecycle import host_settings
@@ -36,9 +37,10 @@ from releve.web.server import build_app, serving
 
 async def control(folder: StateFolder, listener: socket.socket) -> None:
     settings = folder.settings()
+    watermark.refuse_if_writes_are_lost(folder)
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(Store.open(folder.database)))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _end, store)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _end, folder, store)
         folder.refusal.unlink(missing_ok=True)
         images = partial(ImageStore, folder.images, settings.registry_mirror)
         host = await stack.enter_async_context(connect(host_settings(folder, settings), images))
@@ -52,12 +54,13 @@ async def control(folder: StateFolder, listener: socket.socket) -> None:
         tls = await _tls(folder)
         await stack.enter_async_context(serving(app, listener, tls))
         gc.freeze()  # what starting made stays for good: later collections need not look at it
-        await keep_up(folder, host, tls)
+        await asyncio.gather(keep_up(folder, host, tls), watermark.keep_noting(folder, store))
 
 
-def _end(store: Store) -> None:
+def _end(folder: StateFolder, store: Store) -> None:
     """Closing the store folds its log into the one file. All else is built to be killed, so no client is waited for."""
     store.close()
+    watermark.note(folder, store.revision)
     os._exit(0)
 
 

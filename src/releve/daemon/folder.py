@@ -18,6 +18,7 @@ class StateFolder:
         self.private = self.root / "releve.d"
         self.settings_file = self.private / "settings.json"
         self.database = self.private / "store.db"
+        self.watermark = self.private / "watermark"  # a revision that the database is known to have reached
         self.access = self.private / "access.json"
         self.authority = self.private / "authority.pem"  # each of these two holds a certificate and its key
         self.certificate = self.private / "server.pem"

@@ -62,15 +62,16 @@ def held_down(folder: StateFolder) -> Iterator[bool]:
         yield running
 
 
-def purge(folder: StateFolder) -> None:
-    """Remove all that is ours from the folder of a cluster that is down."""
+def purge(folder: StateFolder) -> bool:
+    """Remove all that is ours from the folder of a cluster that is down. Says whether there was anything."""
     if not folder.private.exists():
-        return
+        return False
     with folder.locked():
         launch.purge(folder.host)
         shutil.rmtree(folder.private)
         if not kubeconfig_is_foreign(folder):
             folder.kubeconfig.unlink(missing_ok=True)
+    return True
 
 
 def command_control(folder: StateFolder, path: str, timeout: float | None) -> None:
