@@ -79,6 +79,22 @@ def test_a_first_release_that_cannot_mount_a_volume_has_nothing_to_return_to(sit
     assert "FailedMount" in result["reason"] and "no earlier version" in result["reason"]
 
 
+@pytest.mark.parametrize(
+    ("volume", "cause"),
+    [
+        ({"persistentVolumeClaim": {"claimName": "absent"}}, 'persistentvolumeclaim "absent" not found'),
+        ({"hostPath": {"path": "/absent/folder", "type": "Directory"}}, "hostPath type check failed"),
+    ],
+    ids=["claim", "host path"],
+)
+def test_a_missing_volume_stops_the_deploy_before_its_timeout(site_with_images, volume, cause):
+    mounted = app(
+        pod_spec={"volumes": [{"name": "v", **volume}]}, main={"volumeMounts": [{"name": "v", "mountPath": "/data"}]}
+    )
+    reason = site_with_images.deploy(mounted, flags=("--timeout", "55s"))["reason"]
+    assert "cannot roll out" in reason and cause in reason
+
+
 def test_a_missing_variable_is_reported_and_rolled_back(site):
     site.deploy(app(), config_map(a="1"))
     variable = {"name": "B", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "b"}}}

@@ -18,7 +18,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--from", "old_paths", metavar="OLD", multiple=True, help="The manifests that are running now.")
-@click.option("-n", "--namespace", default="", help="The namespace of the objects that name none.")
+@click.option("-n", "--namespace", metavar="NAME", default="", help="The namespace of the objects that name none.")
 @click.option(
     "--fail-on",
     type=click.Choice([*SEVERITIES, "never"]),

@@ -85,7 +85,8 @@ _OPTIONS = {
         multiple=True,
         metavar="IMAGE=COMMAND",
         callback=_commands,
-        help="Run this host command, listening on $PORT, in place of the image. Implies --runtime processes.",
+        help="Run this host command, listening on $PORT, in place of the image. Give it once for each image. "
+        "Implies --runtime processes.",
     ),
     "nodes": click.option("--nodes", type=click.IntRange(1, MOST_NODES), metavar="N", help="How many logical nodes."),
     "routing": click.option(

@@ -1,5 +1,6 @@
 """The `releve` command. A subcommand's module is imported only when it is called, so that starting stays quick."""
 
+import io
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -38,8 +39,14 @@ class Commands(click.Group):
             formatter.write_dl(COMMANDS.items())
 
     def invoke(self, ctx: click.Context) -> object:
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")  # a sign that the locale lacks must not end a deploy
         try:
             return super().invoke(ctx)
+        except click.NoSuchCommand as unknown:
+            if unknown.ctx is not ctx:
+                raise
+            raise click.NoSuchCommand(unknown.command_name, possibilities=COMMANDS, ctx=ctx) from None
         except Failure as failure:
             _refuse(str(failure))
         except OSError as error:

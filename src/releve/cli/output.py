@@ -19,7 +19,7 @@ def plain(text: str) -> str:
 
 def output_option(*more_formats: str) -> Callable[[F], F]:
     formats = click.Choice(["text", "json", *more_formats])
-    return click.option("-o", "--output", type=formats, default="text", help="With json, progress goes to stderr.")
+    return click.option("-o", "--output", type=formats, default="text", help="With json, stdout holds one JSON object.")
 
 
 def print_json(result: object) -> None:

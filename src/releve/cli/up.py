@@ -41,7 +41,7 @@ def _memory(_: click.Context, __: click.Parameter, text: str | None) -> int | No
 
 
 @click.command()
-@click.option("-f", "--filename", "paths", multiple=True, metavar="PATH", help="Apply these manifests once it runs.")
+@click.option("-f", "--filename", "paths", multiple=True, metavar="PATH", help="A file, a folder or - to apply.")
 @cluster_options
 @click.option(
     "--publish-address",

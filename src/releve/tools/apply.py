@@ -14,7 +14,7 @@ from releve.client.api import MERGE_PATCH, STRATEGIC_PATCH, Client
 from releve.failure import Failure
 from releve.model.errors import ApiError
 from releve.model.kinds import NAMESPACE, SECRET, Kind, kind_of
-from releve.model.manifests import in_dependency_order
+from releve.model.manifests import Manifest, in_dependency_order
 from releve.model.objects import Key
 from releve.model.schema import message_of
 from releve.model.types.meta import Json
@@ -57,6 +57,11 @@ class Refused(Failure):
     def __init__(self, refusals: list[tuple[Json, str]]) -> None:
         super().__init__("\n".join(f"cannot apply {name_of(obj)}: {why}" for obj, why in refusals))
         self.refusals = refusals
+
+    def located(self, manifests: Sequence[Manifest]) -> str:
+        """With the file and the line of each object that is among the manifests."""
+        places = {id(manifest.object): f"{manifest.file}:{manifest.line}: " for manifest in manifests}
+        return "\n".join(f"{places.get(id(obj), '')}{name_of(obj)} is refused: {why}" for obj, why in self.refusals)
 
 
 async def apply_all(client: Client, objects: Sequence[Json]) -> list[Applied]:

@@ -1,5 +1,6 @@
 """Whether a rollout has finished, and what stands in its way."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -7,11 +8,20 @@ from releve.model.objects import condition, is_terminating
 from releve.model.types.pod import Pod
 from releve.model.types.workload import Deployment
 
+CONFIGURATION_SECONDS = 8  # what a pod names may come a moment after it, from an operator or another apply
+
 # A container's waiting reason, and the seconds for which it may yet be a passing error.
-_PATIENCE = {"InvalidImageName": 0, "ErrImageNeverPull": 0, "CreateContainerConfigError": 8, "CreateContainerError": 12}
+_PATIENCE = {
+    "InvalidImageName": 0,
+    "ErrImageNeverPull": 0,
+    "CreateContainerConfigError": CONFIGURATION_SECONDS,
+    "CreateContainerError": 12,
+}
+_MISSING_CLAIM = re.compile(r'persistentvolumeclaim "[^"]+" not found')
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff")
 _FINAL_PULL_ERRORS = ("not found", "manifest unknown", "name unknown", "denied", "unauthorized")
 _RETRY_SECONDS = 20  # long enough for the node's second attempt
+_NEW_NODE_SECONDS = 60  # an autoscaler may add one
 _CRASHES_IN_A_LOOP = 3  # an app that dies twice while its database starts is not looping
 
 
@@ -53,7 +63,9 @@ def _is_observed(deployment: Deployment) -> bool:
 def _pod_obstacles(pod: Pod) -> Iterator[Obstacle]:
     name, status = f"pod/{pod['metadata']['name']}", pod.get("status", {})
     if (scheduled := condition(pod, "PodScheduled")).get("reason") == "Unschedulable":
-        yield Obstacle(name, "Unschedulable", scheduled.get("message", ""), 3 * _RETRY_SECONDS)  # a node may be added
+        why = scheduled.get("message", "")
+        patience = CONFIGURATION_SECONDS if _MISSING_CLAIM.search(why) else _NEW_NODE_SECONDS
+        yield Obstacle(name, "Unschedulable", why, patience)
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         state = container.get("state", {})
         reason, message = state.get("waiting", {}).get("reason", ""), state.get("waiting", {}).get("message", "")

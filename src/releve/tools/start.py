@@ -9,22 +9,22 @@ from releve.client.kubeconfig import load_target
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder
 from releve.failure import Failure
-from releve.model.manifests import read_manifests
 from releve.tools.apply import Refused, apply_all
+from releve.tools.deploy.release import read_release
 
 
 def up_and_apply(folder: StateFolder, flags: dict[str, Any], paths: Sequence[str]) -> list[str]:
     """Returns the server's warnings, and what became of each object. An unreadable file starts nothing."""
-    objects = [manifest.object for manifest in read_manifests(paths)]
+    manifests = read_release(paths, required_namespace=None, default_namespace="default")
     lifecycle.up(folder, flags)
 
     async def apply() -> list[str]:
         async with Client(load_target(str(folder.kubeconfig), None, None)) as client:
-            applied = await apply_all(client, objects)
+            applied = await apply_all(client, [manifest.object for manifest in manifests])
             return [*(f"Warning: {warning}" for warning in client.warnings), *map(str, applied)]
 
     try:
         return asyncio.run(apply())
     except Refused as refused:
         remedy = "Mend the manifests and run this again, or stop it with `releve down`."
-        raise Failure(f"{refused}\nThe cluster is up all the same. {remedy}") from None
+        raise Failure(f"{refused.located(manifests)}\nThe cluster is up all the same. {remedy}") from None

@@ -1,4 +1,4 @@
-"""A pod that waits for a ConfigMap, a Secret or a key of one."""
+"""A pod that waits for a ConfigMap, a Secret, a key of one, or a path on its node."""
 
 import re
 from collections.abc import Sequence
@@ -10,22 +10,20 @@ from releve.model.errors import ApiError
 from releve.model.kinds import CONFIG_MAP, SECRET
 from releve.model.objects import Key
 from releve.model.types.meta import Json
-from releve.tools.health import Obstacle
-
-PATIENCE = 8
+from releve.tools.health import CONFIGURATION_SECONDS, Obstacle
 
 _MISSING_OBJECT = re.compile(r'(?P<kind>configmap|secret) "(?P<name>[^"]+)" not found(?P<key>)')
 _MISSING_KEY = re.compile(r"couldn't find key (?P<key>\S+) in (?P<kind>ConfigMap|Secret) \S+/(?P<name>\S+)")
+_MISSING_VOLUME = re.compile(f"{_MISSING_OBJECT.pattern}|references non-existent|hostPath type check failed")
 
 
 def unmountable(pods: Sequence[Json], failed_mounts: Sequence[Json]) -> list[Obstacle]:
     """For want of a volume, a pod's status says only that it is being created. The reason is in an event."""
     waiting = {pod["metadata"]["uid"] for pod in pods if pod["status"].get("phase") == "Pending" and not _has_run(pod)}
     return [
-        Obstacle(f"pod/{event['involvedObject']['name']}", event["reason"], message, PATIENCE)
+        Obstacle(f"pod/{event['involvedObject']['name']}", event["reason"], event["message"], CONFIGURATION_SECONDS)
         for event in failed_mounts
-        if event["involvedObject"].get("uid") in waiting
-        if _MISSING_OBJECT.search(message := event.get("message", "")) or "references non-existent" in message
+        if event["involvedObject"].get("uid") in waiting and _MISSING_VOLUME.search(event.get("message", ""))
     ]
 
 

@@ -1,4 +1,4 @@
-"""The manifests of one deploy."""
+"""The manifests of one deploy, or of one `up -f`."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,8 @@ def read_release(paths: Sequence[str], required_namespace: str | None, default_n
     release: dict[tuple[str, ...], Manifest] = {}
     for manifest in read_manifests(paths):
         obj, place = manifest.object, f"{manifest.file}:{manifest.line}"
+        if obj["apiVersion"].startswith("kustomize.config.k8s.io/"):
+            raise Failure(f"cannot deploy {manifest.file} unbuilt: pipe `kubectl kustomize FOLDER` to `-f -`")
         if fault := fault_in_metadata(obj):
             raise Failure(f"cannot deploy the {obj['kind']} at {place}: {fault}")
         kind, namespace = kind_of(obj), obj["metadata"].get("namespace") or default_namespace
@@ -28,5 +30,6 @@ def read_release(paths: Sequence[str], required_namespace: str | None, default_n
                 " Keep one of them."
             )
     if not release:
-        raise Failure(f"cannot deploy {', '.join(paths)}: it holds no Kubernetes object")
+        where = ", ".join("standard input" if path == "-" else path for path in paths)
+        raise Failure(f"cannot deploy {where}: it holds no Kubernetes object")
     return list(release.values())

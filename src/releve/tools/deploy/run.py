@@ -10,7 +10,7 @@ from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT
 from releve.model.manifests import Manifest, in_dependency_order
 from releve.model.types.meta import Json
-from releve.tools.apply import Applied, Refused, apply, dry_run, name_of
+from releve.tools.apply import Applied, Refused, apply, dry_run
 from releve.tools.deploy.configuration import (
     CONFIGURATION,
     clear_debt,
@@ -63,14 +63,14 @@ class Deploy:
         try:
             await dry_run(self._client, self._objects)
         except Refused as refused:
-            return self._result("failed", f"{self._located(refused)}\nNothing was changed.")
+            return self._result("failed", f"{refused.located(self._manifests)}\nNothing was changed.")
         for warning in self._client.warnings:
             self._say(f"Warning: {warning}")
         try:
             await self._apply()
             await follow(self._client, self._applied, self._settings.timeout, self._say)
         except Refused as refused:
-            return await self._fail(self._located(refused))
+            return await self._fail(refused.located(self._manifests))
         except Stalled as stalled:
             self._evidence = await gather(self._client, stalled.witnesses, self._applied)
             return await self._fail(str(stalled))
@@ -114,10 +114,6 @@ class Deploy:
         if not self._restored:
             return self._result("failed", f"{why}\nThere was no earlier version to restore.")
         return self._result("rolled-back", why)
-
-    def _located(self, refused: Refused) -> str:
-        places = {id(manifest.object): f"{manifest.file}:{manifest.line}: " for manifest in self._manifests}
-        return "\n".join(f"{places.get(id(obj), '')}{name_of(obj)} is refused: {why}" for obj, why in refused.refusals)
 
     def _result(self, outcome: Outcome, reason: str) -> Result:
         applied, restored = [str(each) for each in self._applied], [each.name for each in self._restored]
