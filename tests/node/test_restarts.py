@@ -15,6 +15,10 @@ def gaps(times):
     return [round(later - earlier) for earlier, later in pairwise(times)]
 
 
+async def refuse_to_start(spec):
+    raise RuntimeFailure('exec: "nope": executable file not found in $PATH')
+
+
 @on_virtual_clock()
 async def test_the_first_restart_is_immediate_and_later_ones_back_off(b):
     b.runtime.behave("app:1", exits_after=0, exit_code=3)
@@ -112,14 +116,65 @@ async def test_post_start_holds_readiness_back_and_its_failure_restarts(b):
 
 @on_virtual_clock()
 async def test_a_start_that_fails_is_a_run_that_failed(b):
-    async def refuse(spec):
-        raise RuntimeFailure('exec: "nope": executable file not found in $PATH')
-
-    b.runtime.start = refuse
+    b.runtime.start = refuse_to_start
     await b.apply(pod(), pod("once", restartPolicy="Never"))
     await sleep(5)
     assert (b.waiting()["reason"], b.phase("once")) == ("CrashLoopBackOff", "Failed")
     assert b.status()["lastState"]["terminated"].items() >= {"exitCode": 128, "reason": "StartError"}.items()
+
+
+def states_seen(b):
+    """Fills with each state that the container goes through, as `kubectl get pods --watch` names it."""
+    seen = []
+
+    def note(_, after):
+        for status in after["status"].get("containerStatuses", ()):
+            [(state, details)] = status["state"].items()
+            if [name := details.get("reason", state)] != seen[-1:]:
+                seen.append(name)
+
+    b.api.watch(POD, note)
+    return seen
+
+
+@on_virtual_clock()
+async def test_an_exit_shows_before_the_back_off_does(b):
+    b.runtime.behave("app:1", exits_after=1)
+    seen = states_seen(b)
+    await b.apply(pod())
+    await sleep(5)
+    assert seen == ["running", "Error", "running", "Error", "CrashLoopBackOff"]
+
+
+@on_virtual_clock()
+async def test_a_failed_start_shows_before_the_back_off_does(b):
+    b.runtime.start = refuse_to_start
+    seen = states_seen(b)
+    await b.apply(pod())
+    await sleep(5)
+    assert seen == ["RunContainerError", "CrashLoopBackOff"]
+
+
+@on_virtual_clock()
+async def test_a_container_whose_post_start_fails_never_shows_as_running(b):
+    b.runtime.behave("app:1", stop_time=1)
+    seen = states_seen(b)
+    await b.apply(pod(main={"lifecycle": {"postStart": {"exec": {"command": ["false"]}}}}))
+    await sleep(5)
+    assert seen == ["ContainerCreating", "PostStartHookError", "CrashLoopBackOff"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "killing"),
+    [("Always", "Container app failed liveness probe, will be restarted"), ("Never", "Stopping container app")],
+)
+@on_virtual_clock()
+async def test_a_liveness_failure_promises_a_restart_only_if_one_comes(b, policy, killing):
+    await b.start(pod(main={"livenessProbe": http()}, restartPolicy=policy))
+    seen = states_seen(b)
+    b.container().failing.add("/ready")
+    await sleep(10)
+    assert (b.events("Killing"), seen[:2]) == ([killing], ["running", "Completed"])
 
 
 @on_virtual_clock()
@@ -151,4 +206,7 @@ async def test_an_active_deadline_fails_the_pod(b):
 async def test_a_node_refuses_a_pod_that_it_cannot_run(b, spec, reason):
     await b.apply(pod(nodeName="node-1", **spec))
     await sleep(1)
-    assert (b.phase(), b.pod()["status"]["reason"], b.runtime.pods) == ("Failed", reason, {})
+    status = b.pod()["status"]
+    assert (b.phase(), status["reason"], b.runtime.pods) == ("Failed", reason, {})
+    assert status.keys() == {"phase", "reason", "message", "startTime", "qosClass", "observedGeneration"}
+    assert [f"Pod was rejected: {each}" for each in b.events(reason)] == [status["message"]]

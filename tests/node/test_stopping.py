@@ -24,6 +24,7 @@ async def test_the_hook_then_the_signal_then_sigkill_at_least_two_seconds_later(
     last = await b.delete()
     assert (after_deletion(b, "signalled"), after_deletion(b, "killed")) == ([signalled], [killed])
     assert (last["phase"], last["containerStatuses"][0]["state"]["terminated"]["exitCode"]) == ("Failed", 137)
+    assert b.events("FailedPreStopHook") == (["PreStopHook failed"] if main is HANGS else [])
     assert b.runtime.pods == {}
 
 

@@ -16,6 +16,7 @@ from releve.node.metrics import Meter, Metrics
 from releve.node.pods.admission import refusal
 from releve.node.pods.adoption import adopt
 from releve.node.pods.life import live, report
+from releve.node.pods.record import REJECTED, Why
 from releve.node.pods.resident import Parts, Resident, Stop
 from releve.node.prober import Prober
 from releve.node.router import Router
@@ -139,7 +140,7 @@ class Agent:
         admitted = (each.object for each in self._residents.values() if not each.record.failure)
         if why := refusal(pod.object, node, admitted):
             pod.events.warning(*why)
-            pod.fail(why, grace=0)
+            pod.fail(Why(why.reason, REJECTED + why.message), grace=0)
 
     async def _serve(self, pod: Resident) -> None:
         while not await self._lived(pod):

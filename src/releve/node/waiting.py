@@ -21,6 +21,8 @@ class Changes:
         self._announced.clear()
 
     async def until(self, holds: Callable[[], object], at_most: float | None = None) -> None:
+        if holds():
+            return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(at_most):
                 while not holds():

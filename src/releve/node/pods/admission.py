@@ -29,13 +29,11 @@ def refusal(pod: Pod, node: Node, admitted: Iterable[Pod]) -> Why | None:
     """`admitted` is read only for a pod that came with its nodeName: the scheduler has checked the others."""
     for sysctl in pod["spec"].get("securityContext", {}).get("sysctls", ()):
         if sysctl["name"].replace("/", ".") not in SAFE_SYSCTLS:
-            return _rejected("SysctlForbidden", f'forbidden sysctl: "{sysctl["name"]}" not allowlisted')
+            return Why("SysctlForbidden", f'forbidden sysctl: "{sysctl["name"]}" not allowlisted')
     if condition(pod, "PodScheduled"):
         return None
     if not pod["spec"].get("nodeSelector", {}).items() <= node["metadata"].get("labels", {}).items():
-        return _rejected(
-            "NodeAffinity", "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector"
-        )
+        return Why("NodeAffinity", "Predicate NodeAffinity failed: node(s) didn't match Pod's node affinity/selector")
     neighbours = (each for each in admitted if each["spec"]["nodeName"] == node["metadata"]["name"])
     taken = [requests(each["spec"]) for each in neighbours if not is_finished(each)]
     for resource, wanted in requests(pod["spec"]).items():
@@ -44,9 +42,5 @@ def refusal(pod: Pod, node: Node, admitted: Iterable[Pod]) -> Why | None:
         if wanted and used + wanted > capacity:
             unit = 1000 if resource == "cpu" else 1
             amounts = f"requested: {int(wanted * unit)}, used: {int(used * unit)}, capacity: {int(capacity * unit)}"
-            return _rejected(f"OutOf{resource}", f"Node didn't have enough resource: {resource}, {amounts}")
+            return Why(f"OutOf{resource}", f"Node didn't have enough resource: {resource}, {amounts}")
     return None
-
-
-def _rejected(reason: str, message: str) -> Why:
-    return Why(reason, f"Pod was rejected: {message}")

@@ -1,6 +1,7 @@
 """The growing wait between failures."""
 
 FIRST, LONGEST = 10, 300
+ERROR_SHOWN = 2.0  # how long a failure stands in the status before CrashLoopBackOff or ImagePullBackOff takes its place
 
 
 def longer(delay: int) -> int:

@@ -65,14 +65,17 @@ class ContainerLife:
         if has_new_image() or monotonic() - self._last_start > FORGIVEN_AFTER:
             self._delay = 0
         if self._delay:
-            name = log_name(pod.object)
-            pod.events.warning(
-                "BackOff", f"Back-off restarting failed container {self._name} in pod {name}", self._name
-            )
-            message = f"back-off {backoff.spell(self._delay)} restarting failed container={self._name} pod={name}"
-            self._wait_because(Why("CrashLoopBackOff", message))
-            await pod.until(has_new_image, at_most=self._delay)
+            await pod.until(has_new_image, at_most=backoff.ERROR_SHOWN)
+            if not has_new_image():
+                self._report_back_off()
+            await pod.until(has_new_image, at_most=self._delay - backoff.ERROR_SHOWN)
         self._delay = backoff.longer(self._delay)
+
+    def _report_back_off(self) -> None:
+        name, pod = self._name, log_name(self._pod.object)
+        self._pod.events.warning("BackOff", f"Back-off restarting failed container {name} in pod {pod}", name)
+        message = f"back-off {backoff.spell(self._delay)} restarting failed container={name} pod={pod}"
+        self._wait_because(Why("CrashLoopBackOff", message))
 
     async def _spec(self) -> ContainerSpec:
         pod, previous = self._pod, self._record.instance
@@ -103,11 +106,13 @@ class ContainerLife:
         except RuntimeFailure as failure:
             pod.events.warning("Failed", f"Error: {failure}", self._name)
             instance = _stillborn(spec, str(failure), pod.parts.context.now())
+            is_final = pod.restart_policy == "Never" and record.role != "sidecar"
+            record.waiting = None if is_final else Why("RunContainerError", str(failure))
         else:
             pod.events.normal("Started", f"Started container {self._name}", self._name)
             pod.note("started", self._name)
+            record.waiting = CREATING  # until its postStart hook has run
         record.earlier, record.instance = record.instance, instance
-        record.waiting = CREATING if record.running else None
         pod.changed()
 
     async def _supervise(self, instance: Instance) -> None:
@@ -117,10 +122,11 @@ class ContainerLife:
         pod.note("exited", self._name, exit.code)
         record.instance = replace(instance, exit=await self._with_message(instance, exit))
 
-        fault = supervision.fault
-        restarts = fault is not None and (pod.restart_policy != "Never" or fault.restarts_under_never)
-        interrupted = pod.stop is not None and pod.stop.cause == "shutdown"
-        record.waiting = CREATING if restarts or interrupted else None
+        record.waiting = None
+        if pod.stop and pod.stop.cause == "shutdown":
+            record.waiting = CREATING  # so that the next `up` runs it again, however it exited
+        elif (fault := supervision.fault) and (pod.restart_policy != "Never" or fault.restarts_under_never):
+            record.waiting = fault.shown_as or (None if record.is_due(pod.restart_policy) else CREATING)
         if record.role == "init":
             record.passed = exit.code == 0 and not record.waiting
         was_serving = record.ready and not pod.stop

@@ -11,7 +11,6 @@ from releve.node.runtime import Image, RuntimeFailure
 from releve.node.waiting import monotonic
 
 RETRY = 10.0  # for what may mend itself unseen
-ERROR_SHOWN = 2.0  # how long ErrImagePull stands before ImagePullBackOff takes its place
 
 
 class Blocked(Exception):
@@ -64,7 +63,7 @@ class ImageSource:
             self._failed, self._error, self._delay = (name, credentials), str(failure), backoff.longer(self._delay)
             self._retry_at = monotonic() + self._delay
             events.warning("Failed", f'Failed to pull image "{name}": {failure}', self._container)
-            raise Blocked("ErrImagePull", self._error, ERROR_SHOWN) from failure
+            raise Blocked("ErrImagePull", self._error, backoff.ERROR_SHOWN) from failure
         self._failed, seconds = None, monotonic() - began
         took = f"{seconds:.3f}s" if seconds >= 1 else f"{seconds * 1000:.0f}ms"
         message = f'Successfully pulled image "{name}" in {took} ({took} including waiting).'

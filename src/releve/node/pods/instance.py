@@ -7,6 +7,7 @@ from releve.model.types.pod import Probe
 from releve.node.pods import handlers
 from releve.node.pods.departure import Departure
 from releve.node.pods.probing import Probing, Purpose
+from releve.node.pods.record import Why
 from releve.node.pods.resident import Resident
 from releve.node.runtime import Exit, Instance
 from releve.node.waiting import Deadline, forever, monotonic
@@ -21,6 +22,7 @@ class Fault:
     message: str
     grace: int
     restarts_under_never: bool = False
+    shown_as: Why | None = None  # while it waits to start again, in place of how it exited
 
 
 class Supervision:
@@ -29,6 +31,8 @@ class Supervision:
         self._name, self._record = instance.name, pod.record.containers[instance.name]
         self._container = pod.container(instance.name)
         self._started = monotonic() - max(0, pod.parts.context.now() - instance.started_at)
+        self._stopping = f"Stopping container {instance.name}"
+        self._is_in_pre_stop = False
         self.fault: Fault | None = None
 
     async def until_exit(self) -> Exit:
@@ -55,13 +59,13 @@ class Supervision:
 
     async def _post_start(self) -> bool:
         hook = self._container.get("lifecycle", {}).get("postStart")
-        worked = not (hook and self._record.waiting) or await handlers.hook(self._pod, self._instance, hook)
+        if hook and self._record.waiting and not await handlers.hook(self._pod, self._instance, hook):
+            self._pod.events.warning("FailedPostStartHook", "PostStartHook failed", self._name)
+            self._blame(Fault("FailedPostStartHook", self._pod.grace_period, shown_as=Why("PostStartHookError")))
+            return False
         self._record.waiting = None
         self._pod.changed()
-        if not worked:
-            self._pod.events.warning("FailedPostStartHook", "PostStartHook failed", self._name)
-            self._blame(Fault("FailedPostStartHook", self._pod.grace_period))
-        return worked
+        return True
 
     async def _start_up(self) -> bool:
         probe = self._container.get("startupProbe")
@@ -93,7 +97,8 @@ class Supervision:
 
     def _blame_probe(self, which: str, probe: Probe) -> None:
         grace = probe.get("terminationGracePeriodSeconds", self._pod.grace_period)
-        self._blame(Fault(f"Container {self._name} failed {which} probe, will be restarted", grace))
+        message = f"Container {self._name} failed {which} probe, will be restarted"
+        self._blame(Fault(self._stopping if self._pod.restart_policy == "Never" else message, grace))
 
     def _blame(self, fault: Fault) -> None:
         self.fault = self.fault or fault
@@ -112,10 +117,11 @@ class Supervision:
         own_grace = Deadline(self.fault.grace) if self.fault else Deadline()
 
         if not instance.signalled:
-            why = self.fault.message if self.fault else f"Stopping container {self._name}"
-            pod.events.normal("Killing", why, self._name)
+            pod.events.normal("Killing", self.fault.message if self.fault else self._stopping, self._name)
             async with pod.grace.limit(), own_grace.limit():
                 await (self._pre_stop() if self.fault else self._prepare_to_leave())
+            if self._is_in_pre_stop:  # the grace period cut it short
+                self._report_failed_pre_stop()
             pod.note("signalled", self._name, instance.stop_signal)
             await pod.parts.runtime.signal(instance.id, instance.stop_signal)
 
@@ -136,5 +142,10 @@ class Supervision:
         pod = self._pod
         if hook := self._container.get("lifecycle", {}).get("preStop"):
             pod.note("preStop", self._name)
+            self._is_in_pre_stop = True
             if not await handlers.hook(pod, self._instance, hook):
-                pod.events.warning("FailedPreStopHook", "PreStopHook failed", self._name)
+                self._report_failed_pre_stop()
+            self._is_in_pre_stop = False
+
+    def _report_failed_pre_stop(self) -> None:
+        self._pod.events.warning("FailedPreStopHook", "PreStopHook failed", self._name)

@@ -32,6 +32,7 @@ async def report(pod: Resident, stored: Pod) -> None:
     if not is_finished(stored):
         status = pod_status(stored, pod.record, pod.parts.runtime.machine.address, context.now())
         if status != stored.get("status"):
+            pod.reported = status
             stored = await context.api.update_status({**stored, "status": status})
     if pod.record.ended and is_finished(stored) and stored["metadata"].get("deletionGracePeriodSeconds"):
         await context.api.delete(stored, grace=0)

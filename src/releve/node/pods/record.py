@@ -15,6 +15,7 @@ class Why(NamedTuple):
 
 CREATING = Why("ContainerCreating")
 EVICTED, DEADLINE_EXCEEDED = "Evicted", "DeadlineExceeded"
+REJECTED = "Pod was rejected: "  # how the message of a pod that its node turned away begins
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Literal
 from releve.model.objects import key_of, moment_of
 from releve.model.pods import all_containers, is_finished, is_ready
 from releve.model.types.meta import Fields
-from releve.model.types.pod import Container, Pod
+from releve.model.types.pod import Container, Pod, PodStatus
 from releve.node.pods.adoption import adopt
 from releve.node.pods.events import PodEvents
 from releve.node.pods.record import Why
@@ -62,6 +62,7 @@ class Resident:
         self.revision = 0  # of its manifest and all that this refers to
         self._changes = Changes()
         self.until = self._changes.until
+        self.reported: PodStatus | None = None  # the status that the node last wrote
         self._report_timer: asyncio.TimerHandle | None = None
         self._resume_stop(now)
 
@@ -93,7 +94,9 @@ class Resident:
             self.ask_to_stop(Stop("finished", self.grace_period))
         if _manifest(before) != _manifest(pod):
             self.revise()
-        self.changed()
+        is_own_report = before.get("status") != pod.get("status") == self.reported
+        if not is_own_report:
+            self.changed()
 
     def observe_removal(self) -> None:
         self._delete(0)

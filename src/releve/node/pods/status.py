@@ -9,7 +9,7 @@ from releve.model.objects import condition, timestamp
 from releve.model.pods import all_containers, qos_class
 from releve.model.types.meta import Condition, Json
 from releve.model.types.pod import Container, ContainerStatus, Pod, PodStatus
-from releve.node.pods.record import CREATING, EVICTED, ContainerRecord, PodRecord, Why
+from releve.node.pods.record import CREATING, EVICTED, REJECTED, ContainerRecord, PodRecord, Why
 from releve.node.runtime import Exit, Instance
 from releve.reconcile.writes import without_zeros
 
@@ -25,21 +25,27 @@ NEVER_RAN = {
 
 
 def pod_status(pod: Pod, record: PodRecord, host_ip: str, now: float) -> PodStatus:
+    outline = {
+        "observedGeneration": pod["metadata"].get("generation"),
+        **(record.failure._asdict() if record.failure else {}),
+        "startTime": record.start_time,
+        "qosClass": pod.get("status", {}).get("qosClass") or qos_class(pod["spec"]),
+    }
+    if record.failure and record.failure.message.startswith(REJECTED):
+        # With a container's status, kubectl would show that in place of the pod's reason.
+        return cast(PodStatus, without_zeros({**outline, "phase": "Failed"}))
     phase = _phase(record)
     statuses = {each["name"]: _container_status(pod, each, record) for each in all_containers(pod["spec"])}
     status = {
-        "observedGeneration": pod["metadata"].get("generation"),
+        **outline,
         "phase": phase,
         "conditions": _conditions(pod, _verdicts(pod, record, phase), timestamp(now)),
-        **(record.failure._asdict() if record.failure else {}),
         "hostIP": host_ip,
         "hostIPs": [{"ip": host_ip}],
         "podIP": record.ip,
         "podIPs": record.ip and [{"ip": record.ip}],
-        "startTime": record.start_time,
         "initContainerStatuses": [statuses[name] for name in record.with_role("init", "sidecar")],
         "containerStatuses": [statuses[name] for name in sorted(record.with_role("main"))],
-        "qosClass": pod.get("status", {}).get("qosClass") or qos_class(pod["spec"]),
     }
     return cast(PodStatus, without_zeros(status))
 
