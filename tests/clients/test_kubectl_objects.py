@@ -31,6 +31,15 @@ def test_apply_reports_each_change_without_a_complaint_about_the_schema(k):
     assert 'unknown field "spec.replica"' in k.apply(idle(replica=1), check=False).stderr
 
 
+@pytest.mark.parametrize("subject", ["deployment/web", "deployments"])
+def test_a_rollout_that_is_over_within_the_second_can_be_restarted_again(k, subject):
+    k.apply(idle())
+    for _ in range(3):
+        k("rollout restart", subject)
+    k.rolled_out()
+    assert len(k.get("replicasets")) == 4
+
+
 def test_a_kustomization_is_applied_and_what_left_it_is_pruned(k, tmp_path):
     def apply(colour):
         generator = {"name": "settings", "literals": [f"colour={colour}"], "options": {"labels": {"set": "a"}}}

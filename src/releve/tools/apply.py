@@ -12,6 +12,7 @@ import msgspec
 
 from releve.client.api import MERGE_PATCH, STRATEGIC_PATCH, Client
 from releve.failure import Failure
+from releve.model.annotations import LAST_APPLIED
 from releve.model.errors import ApiError
 from releve.model.kinds import NAMESPACE, SECRET, Kind, kind_of
 from releve.model.manifests import Manifest, in_dependency_order
@@ -20,7 +21,6 @@ from releve.model.schema import message_of
 from releve.model.types.meta import Json
 from releve.tools.three_way import applied_server_side, three_way_patch
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 LARGEST_RECORD = 250_000  # all of an object's annotations must fit in 256 KiB
 WRITING = {"fieldManager": "releve", "fieldValidation": "Strict"}
 DRY_RUN = {**WRITING, "dryRun": "All"}

@@ -7,7 +7,7 @@ from aiohttp import web
 from releve.apiserver.requests import flag
 from releve.model.errors import ApiError
 from releve.model.objects import Key
-from releve.web import discovery
+from releve.web import discovery, restarts
 from releve.web.call import Backend, Call
 from releve.web.endpoints import ENDPOINTS, Endpoint
 from releve.web.responses import method_not_allowed, no_such_resource
@@ -35,7 +35,9 @@ async def route(backend: Backend, request: web.Request) -> web.StreamResponse:
         verb = "watch"
     if verb not in endpoint.handlers:
         raise method_not_allowed()
-    return await endpoint.handlers[verb](Call(backend, request, endpoint.kind, key, endpoint.subresource))
+    call = Call(backend, request, endpoint.kind, key, endpoint.subresource)
+    await restarts.wait_for_an_unused_stamp(call)
+    return await endpoint.handlers[verb](call)
 
 
 def _locate(api_version: str, parts: Sequence[str]) -> tuple[Endpoint, Key]:

@@ -10,13 +10,13 @@ from releve.apiserver.ownership.managers import Ledger, Manager, blank, changes,
 from releve.apiserver.ownership.shapes import shape_of
 from releve.apiserver.ownership.structure import claimed, compare, merge, with_parents, without
 from releve.apiserver.requests import WriteOptions
+from releve.model.annotations import LAST_APPLIED
 from releve.model.decoding import decode
 from releve.model.errors import ApiError, bad_request
 from releve.model.kinds import Kind
 from releve.model.schema import message_of
 from releve.model.types.meta import Json
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 LARGEST_ANNOTATIONS = 256 * 1024
 
 

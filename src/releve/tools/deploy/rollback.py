@@ -5,10 +5,11 @@ from typing import Any
 
 from releve.client.api import MERGE_PATCH, Client
 from releve.failure import Failure
+from releve.model.annotations import LAST_APPLIED
 from releve.model.errors import ApiError
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE
 from releve.model.types.meta import Json
-from releve.tools.apply import LAST_APPLIED, WRITING, Applied, content_of, explained
+from releve.tools.apply import WRITING, Applied, content_of, explained
 from releve.tools.deploy.configuration import uses
 from releve.tools.three_way import three_way_patch
 

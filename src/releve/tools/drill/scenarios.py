@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
+from releve.model.annotations import RESTARTED_AT
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, NODE, POD
 from releve.model.objects import Key, key_of, timestamp
@@ -13,7 +14,6 @@ from releve.tools.drill.session import Session
 from releve.tools.drill.settings import Scenario, Unfinished
 from releve.tools.release import Release, counterpart
 
-_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _EVICTION_PAUSE = 0.5
 _BUDGET_SECONDS = 3  # for a budget's status to catch up with pods that are all ready
 
@@ -47,7 +47,7 @@ def _changed(release: Release, before: Release) -> Release:
 
 async def _stamp(session: Session, moment: str | None) -> None:
     session.tracker.expect_change()
-    patch = {"spec": {"template": {"metadata": {"annotations": {_RESTARTED_AT: moment}}}}}
+    patch = {"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: moment}}}}}
     for deployment in session.subject.deployments:
         session.tracker.note_written(dict(await session.client.patch(DEPLOYMENT, deployment.key, patch)))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from releve.apiserver.ownership.apply import LAST_APPLIED
 from releve.apiserver.requests import PatchType, WriteOptions
 from releve.failure import Failure
+from releve.model.annotations import LAST_APPLIED
 from releve.model.errors import ApiError
 from releve.model.kinds import DEPLOYMENT, Kind, kind_of
 from releve.model.objects import Key

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from releve.failure import Failure
+from releve.model.annotations import RESTARTED_AT
 from releve.model.kinds import CLAIM, DEPLOYMENT, kind_of
 from releve.model.manifests import Manifest
 from releve.model.objects import Key, clone
@@ -14,7 +15,6 @@ from releve.tools.stage import missing_namespaces
 
 MOST_REPLICAS = 5000
 LEAST_PATIENCE = 600
-RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 AS_A_RESTART = "The manifests run already, and their pods are replaced as by a rollout restart (--from)."
 
 REFERRED_TO = ("PriorityClass", "ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim")
