@@ -99,6 +99,36 @@ def test_whatever_a_pod_answers_the_client_gets_http_and_nothing_is_left_open(pr
     assert proxy.is_acknowledged(proxy.order("settle", pod=pod.uid))
 
 
+def test_the_short_cut_for_ordinary_exchanges_gives_what_the_long_way_does(proxy, pod):
+    """A connection's first request always goes the long way."""
+    plain, last = b"GET /plain HTTP/1.1\r\n\r\n", b"GET /plain HTTP/1.1\r\nConnection: close\r\n\r\n"
+    look_alikes = [
+        ok(b"hello") + b"surplus",
+        ok(b"hello")[:-1],
+        ok(b"hello", b"Connection: keep-alive, x\r\nX: 1\r\n"),
+        ok(b"hello").replace(b"200", b"304"),
+        ok().replace(b"200", b"103") + ok(b"hello"),
+        b"HTTP/1.1 200 OK\nContent-Length: 1\n\na\r\n\r\nb",
+    ]
+
+    def answer_once(server):
+        server.send(ok(fields=b"Connection: close\r\n") if server.head().startswith(b"GET /plain") else answer)
+
+    def received(is_first):
+        with web.connect() as client:
+            if not is_first:
+                client.ask(plain)
+            client.send(GET)
+            first_byte = client.read(1)
+            client.send(last)
+            return first_byte + client.read()
+
+    web, chance = Service(proxy, per_request=True, fail_over=True).route_to(pod.serve(answer_once)), random.Random(4)
+    for _ in range(ROUNDS):
+        answer = damage(chance, chance.choice(ANSWERS + look_alikes))
+        assert received(is_first=False) == received(is_first=True), answer
+
+
 def test_dns_goes_on_answering_among_damaged_queries(proxy):
     name = "web.shop.svc.cluster.local"
     proxy.route("shop/web", Route(addresses={name: ("10.96.0.7",)}, aliases={f"a.{name}": "db.example"}))

@@ -12,6 +12,7 @@ from releve.proxy.http.exchange import Exchange
 from releve.proxy.http.fields import Malformed
 from releve.proxy.http.heads import head_size, own_answer, read_request
 from releve.proxy.http.opening import may_be_http, pod_speaks_first
+from releve.proxy.http.ordinary import LARGEST_HEAD, OrdinaryExchange, ordinary_request
 from releve.proxy.relay import RelayedClient
 from releve.proxy.service_port import ServicePort
 
@@ -48,8 +49,14 @@ class HttpClient(Client):
             self.unread += past_the_body
             self.regulate()
         elif not self._closing:
-            self.unread += data
-            self._next_request()
+            is_alone = self._spoke_http and not self.unread and not self.congested
+            if is_alone and len(data) <= LARGEST_HEAD and (request := ordinary_request(data)):
+                self.keep_waiting()
+                self._exchange = OrdinaryExchange(self, request, NO_BODY, request.head)
+                self._exchange.start()
+            else:
+                self.unread += data
+                self._next_request()
 
     def eof_received(self) -> bool:
         self.ended = True

@@ -13,14 +13,12 @@ from releve.proxy import limits
 from releve.proxy.endpoint import Endpoint
 from releve.proxy.http.bodies import LAST_CHUNK, NO_BODY, Body, Rechunked, UntilClose, body_of
 from releve.proxy.http.fields import UNTIL_CLOSE, Malformed
-from releve.proxy.http.heads import CLOSE, KEEP_ALIVE, Answer, Request, head_size, read_answer
+from releve.proxy.http.heads import BODILESS, CLOSE, KEEP_ALIVE, Answer, Request, head_size, read_answer
 from releve.proxy.http.pod import PodConnection
 from releve.proxy.service_port import NONE_TRIED
 
 if TYPE_CHECKING:
     from releve.proxy.http.client import HttpClient
-
-_BODILESS = (204, 304)
 
 
 class Exchange:
@@ -151,7 +149,7 @@ class Exchange:
         # After an early answer, nobody knows whether the rest of the request will come.
         stays = request.keep_alive and self._request_body.done
         body: Body
-        if request.method == b"HEAD" or answer.status in _BODILESS:
+        if request.method == b"HEAD" or answer.status in BODILESS:
             body = NO_BODY
         elif answer.length != UNTIL_CLOSE:
             body = body_of(answer.length)

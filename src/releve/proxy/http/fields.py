@@ -50,6 +50,7 @@ class Meaning(Struct, frozen=True):
         )
 
 
+@lru_cache(64)  # a client sends the same fields with each of its targets
 def read_fields(block: bytes) -> tuple[bytes, Meaning]:
     """From the end of a first line to the end of its head. Returned with CRLF line ends, and less the blank line."""
     if block.count(b"\n") != block.count(b"\r\n"):

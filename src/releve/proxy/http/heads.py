@@ -11,6 +11,7 @@ from releve.proxy.http.fields import CHUNKED, UNTIL_CLOSE, Malformed, TooLarge, 
 
 KEEP_ALIVE = b"Connection: keep-alive\r\n\r\n"
 CLOSE = b"Connection: close\r\n\r\n"
+BODILESS = (204, 304)
 
 # httptools does not get the first line: it refuses methods that it does not know, and UTF-8 in a target.
 REQUEST_LINE = re.compile(rb"([-!#$%&'*+.^_`|~\w]+) [^\x00-\x20\x7f]+ HTTP/1\.([01])(?=\r?\n)")
@@ -18,7 +19,7 @@ _STATUS_LINE = re.compile(rb"HTTP/1\.([01]) ([1-9]\d\d)(?: ([^\x00\r\n]*))?(?=\r
 _find_blank_line = re.compile(rb"\n\r?\n").search
 
 _IDEMPOTENT = frozenset({b"GET", b"HEAD", b"OPTIONS", b"TRACE", b"PUT", b"DELETE"})
-_REMEMBERED_HEADS = 64  # a busy client or server repeats itself, and a look-up costs far less than parsing
+REMEMBERED_HEADS = 64  # a busy client or server repeats itself, and a look-up costs far less than parsing
 
 
 class Request(Struct, frozen=True):
@@ -49,7 +50,7 @@ def head_size(data: bytes, searched: int) -> int:
     return 0
 
 
-@lru_cache(_REMEMBERED_HEADS)
+@lru_cache(REMEMBERED_HEADS)
 def read_request(head: bytes) -> Request:
     line = REQUEST_LINE.match(head)
     if line is None:
@@ -70,7 +71,7 @@ def read_request(head: bytes) -> Request:
     return Request(line[0] + fields, method, length, is_http_10, meaning.keep_alive(line[2]), idempotent, may_switch)
 
 
-@lru_cache(_REMEMBERED_HEADS)
+@lru_cache(REMEMBERED_HEADS)
 def read_answer(head: bytes) -> Answer:
     line = _STATUS_LINE.match(head)
     if line is None:
