@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 Message = dict[str, Any]
@@ -33,6 +33,11 @@ class Channel:
             for index, batch in enumerate(batches):  # each rides on one byte
                 socket.send_fds(self.socket, [frame[index : index + 1]], batch)
             self.socket.sendall(frame[len(batches) :])
+
+    def watch(self, add_reader: Callable[[int, Callable[[], None]], object], on_readable: Callable[[], None]) -> None:
+        """uvloop makes what it watches non-blocking, and a long message or a burst would then be cut short."""
+        add_reader(self.socket.fileno(), on_readable)
+        self.socket.setblocking(True)
 
     def receive(self) -> list[tuple[Message, list[int]]]:
         """Read once, and return the messages that this completes. Raises EOFError when the peer has gone."""

@@ -1,5 +1,7 @@
 """The fields that only containers honour, observed from inside one on a real cluster."""
 
+import json
+
 from tests.support.cluster import eventually
 from tests.support.node import manifest, pod
 
@@ -45,6 +47,13 @@ def test_files_from_objects_change_in_place_but_not_through_a_sub_path(k):
 
     k.apply(settings | {"data": {"colour": "red "}})
     eventually(lambda: k.sh("app", "cat /settings/colour /both/colour /one").stdout == "red red blue ")
+
+
+def test_the_largest_config_map_is_mounted_whole(k):
+    main, volumes = mounting({"settings": {"configMap": {"name": "settings"}}})
+    k("create -f -", stdin=json.dumps(manifest("ConfigMap", "settings") | {"data": {"large": "x" * 1_000_000}}))
+    k.start(idle(main=main, volumes=volumes))
+    assert k.sh("app", "wc -c < /settings/large").stdout == "1000000\n"
 
 
 def test_a_claim_outlives_its_pod_and_an_empty_dir_does_not(k, tmp_path):

@@ -21,7 +21,7 @@ class KeeperLink:
         self._ids = itertools.count()
         self._answers: dict[int, asyncio.Future[tuple[Message, list[int]]]] = {}
         self._endings: dict[str, asyncio.Future[Exit]] = {}
-        self._loop.add_reader(self._channel.socket.fileno(), self._receive)
+        self._channel.watch(self._loop.add_reader, self._receive)
 
     async def ask(self, op: str, /, **arguments: object) -> Any:
         """Requests with the same `turn` are done in order, and to the end even if control dies."""

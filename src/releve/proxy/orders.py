@@ -27,8 +27,7 @@ class Orders:
 
     async def obey(self) -> None:
         """Returns when the keeper has gone."""
-        asyncio.get_running_loop().add_reader(self._channel.socket.fileno(), self._receive)
-        self._channel.socket.setblocking(True)  # an acknowledgement must never be half sent
+        self._channel.watch(asyncio.get_running_loop().add_reader, self._receive)
         while order := await self._inbox.get():
             await self._carry_out(*order)
 
