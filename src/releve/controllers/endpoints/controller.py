@@ -1,17 +1,15 @@
 """Keeps the EndpointSlices of each Service that has a selector."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from releve.controllers.endpoints.slices import Layout, Member, Sheet, member, selects_pods, slice_labels
 from releve.model.kinds import ENDPOINT_SLICE, NODE, SERVICE
 from releve.model.objects import Key, is_terminating
-from releve.model.pods import is_active, is_ready
 from releve.model.selectors import Selector
 from releve.model.types.cluster import Node
 from releve.model.types.pod import Pod
 from releve.model.types.service import EndpointSlice, Service
 from releve.reconcile.api import Api
-from releve.reconcile.pacing import paced
 from releve.reconcile.queue import WorkQueue, waking
 from releve.reconcile.selection import PodFeed
 from releve.reconcile.writes import together
@@ -24,14 +22,6 @@ class _Memo:
     service: Service
     layout: Layout
     changed: dict[str, Pod | None]
-    unready: set[str] = field(default_factory=set)
-
-    def note(self, name: str, pod: Pod | None) -> None:
-        self.changed[name] = pod
-        if pod and is_active(pod) and not is_ready(pod):
-            self.unready.add(name)
-        else:
-            self.unready.discard(name)
 
 
 def service_of(piece: EndpointSlice) -> Key | None:
@@ -78,18 +68,17 @@ class EndpointSliceController:
         memo.changed.clear()
         written, emptied = memo.layout.arrange(changes)
         try:
-            async with paced(len(memo.unready)):
-                await together(self._write(service, sheet) for sheet in written)
-                await together(self._api.delete(sheet.stored) for sheet in emptied if sheet.stored)
+            await together(self._write(service, sheet) for sheet in written)
+            await together(self._api.delete(sheet.stored) for sheet in emptied if sheet.stored)
         except Exception:
             self._memos.pop(key, None)
             raise
 
     def _start_over(self, key: Key, service: Service, stored: list[EndpointSlice]) -> _Memo:
         layout = Layout(stored)
-        memo = _Memo(service, layout, changed=dict.fromkeys(layout.listed))
-        self._pods.follow(key, Selector.equal_to(service["spec"]["selector"]), memo.note)
-        return memo
+        changed: dict[str, Pod | None] = dict.fromkeys(layout.listed)
+        self._pods.follow(key, Selector.equal_to(service["spec"]["selector"]), changed.__setitem__)
+        return _Memo(service, layout, changed)
 
     def _member(self, service: Service, pod: Pod | None) -> Member | None:
         return member(service, pod, self._api.get(NODE, Key("", pod["spec"].get("nodeName", "")))) if pod else None

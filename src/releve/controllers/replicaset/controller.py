@@ -12,7 +12,6 @@ from releve.model.types.pod import Pod
 from releve.model.types.workload import ReplicaSet
 from releve.reconcile.context import Context
 from releve.reconcile.ownership import Ownership, controlled, find_controller
-from releve.reconcile.pacing import paced
 from releve.reconcile.queue import WorkQueue, is_namespace_closing, waking
 from releve.reconcile.writes import together
 
@@ -61,8 +60,7 @@ class ReplicaSetController:
         reported: ReplicaSet = {**replica_set, "status": decision.status_of(replica_set, roster, setback, now)}
         look_again = decision.next_available_in(replica_set, roster, now)
         if reported != replica_set:
-            async with paced(roster.active - roster.ready):
-                await self._api.update_status(reported)
+            await self._api.update_status(reported)
         return look_again
 
     async def _grow(self, replica_set: ReplicaSet, count: int) -> None:
