@@ -14,6 +14,7 @@ from tests.apiserver.exchanges import (
     strategic,
 )
 from tests.apiserver.patch_scenarios import PATCH_SCENARIOS
+from tests.apiserver.warning_scenarios import WARNING_SCENARIOS
 from tests.support.apiserver import config_map, container, deployment, manifest, pod, service
 
 
@@ -61,6 +62,21 @@ def writes():
     yield strategic(budget, {"spec": {"selector": {"matchLabels": {"c": "d"}}}})
     yield merge(OWN, {"metadata": {"labels": None}, "spec": {"finalizers": []}})
     yield put(service())
+
+
+def exported_objects():
+    """They carry the uid and the resourceVersion that they had in another cluster."""
+
+    def exported(**metadata):
+        return manifest("v1", "ConfigMap", "exported", metadata, data={"a": "b"})
+
+    yield apply(exported(uid="x"), "a")
+    yield post(exported(uid="x", generation=4, creationTimestamp="2020-01-01T00:00:00Z"))
+    yield merge(exported(), {"metadata": {"uid": "x"}})
+    yield merge(exported(), {"metadata": {"uid": "x", "resourceVersion": "1"}})
+    yield apply(exported(uid="x"), "a")
+    yield merge(exported(), {"metadata": {"resourceVersion": "0"}, "data": {"b": "1"}})
+    yield put(exported(resourceVersion="0"))
 
 
 def scaling():
@@ -201,5 +217,5 @@ def pod_security():
     yield post(idle_pod("c"))
 
 
-_WRITTEN = (writes, scaling, deletions, services, pods, limit_ranges, quotas, pod_security)
-SCENARIOS = {each.__name__: list(each()) for each in _WRITTEN} | PATCH_SCENARIOS
+_WRITTEN = (writes, exported_objects, scaling, deletions, services, pods, limit_ranges, quotas, pod_security)
+SCENARIOS = {each.__name__: list(each()) for each in _WRITTEN} | PATCH_SCENARIOS | WARNING_SCENARIOS

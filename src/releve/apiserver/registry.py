@@ -24,6 +24,11 @@ MODIFIED = "the object has been modified; please apply your changes to the lates
 _UUID_GROUPS = re.compile("(.{8})(.{4}).(.{3}).(.{3})(.{12})")
 
 
+def require_current(kind: Kind[Any], old: Json, obj: Json) -> None:
+    if obj["metadata"].get("resourceVersion", "0") not in ("0", old["metadata"]["resourceVersion"]):
+        raise conflict(kind, old["metadata"]["name"], MODIFIED)
+
+
 class Registry:
     """Each method decides at once, on the latest state, and stages its writes: call it within Store.transact.
 
@@ -66,8 +71,7 @@ class Registry:
         if sent.get("uid", stored["uid"]) != stored["uid"]:
             why = f"Precondition failed: UID in precondition: {sent['uid']}, UID in object meta: {stored['uid']}"
             raise conflict(kind, key.name, why)
-        if sent.get("resourceVersion", stored["resourceVersion"]) != stored["resourceVersion"]:
-            raise conflict(kind, key.name, MODIFIED)
+        require_current(kind, old, obj)
         if not options.subresource and obj.get("spec") is not old.get("spec"):
             if kind is POD:
                 pods.keep_completion(obj, old)

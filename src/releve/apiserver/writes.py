@@ -10,13 +10,13 @@ from releve.apiserver.ownership.managers import track
 from releve.apiserver.patches.json_patch import json_patch
 from releve.apiserver.patches.merge import merge_patch
 from releve.apiserver.patches.strategic import strategic_patch
-from releve.apiserver.registry import Registry
+from releve.apiserver.registry import Registry, require_current
 from releve.apiserver.requests import PatchType, WriteOptions, Written, invalid_option
 from releve.apiserver.store import Store
 from releve.apiserver.views import View
-from releve.model import unsupported
+from releve.model import advice, unsupported
 from releve.model.defaults import apply_defaults
-from releve.model.errors import FieldError, bad_request, invalid
+from releve.model.errors import FieldError, bad_request, conflict, invalid
 from releve.model.kinds import BUDGET, NAMESPACE, Kind
 from releve.model.objects import Clock, Key, timestamp
 from releve.model.schema import message_of
@@ -63,6 +63,7 @@ class Writes:
         old = self.registry.existing(view.stored_kind, key)
         patched = _patched(view.shown_kind, view.show(old), patch_type, patch)
         sent, warnings = bodies.read_patched(view.shown_kind, key, patched, options)
+        _refuse_another_uid(view.stored_kind, old, sent)
         return self._track_and_save(view, old, sent, options, warnings)
 
     def _apply(self, view: View, key: Key, patch: Any, options: WriteOptions) -> Written:
@@ -76,6 +77,7 @@ class Writes:
             patch = {**patch, "metadata": {"name": key.name}}
         merged = applied(kind, old, view.configuration(key, patch, options), options, timestamp(self._now()))
         obj, warnings = bodies.read_patched(kind, key, merged, options)
+        _refuse_another_uid(kind, old, obj)
         apply_defaults(kind, obj)
         return self._save(view, old, obj, options, warnings)
 
@@ -96,7 +98,20 @@ class Writes:
         errors = validate(kind, obj, old) + (pod_security.label_errors(obj) if kind is NAMESPACE else [])
         if errors:
             raise invalid(kind, obj["metadata"].get("name", ""), errors)
-        return [*pod_security.warnings(self._store, kind, obj, old), *unsupported.warnings(kind, obj)]
+        from_admission = pod_security.warnings(self._store, kind, obj, old)
+        return [*advice.warnings(kind, obj, old), *from_admission, *unsupported.warnings(kind, obj)]
+
+
+def _refuse_another_uid(kind: Kind[Any], old: Json | None, patched: Json) -> None:
+    """In an update a uid is a precondition. In a patch it is a field, and is looked at after the resourceVersion."""
+    sent = patched["metadata"]
+    if not (uid := sent.get("uid")) or (old and uid == old["metadata"]["uid"]):
+        return
+    if not old:
+        why = f"uid mismatch: the provided object specified uid {uid}, and no existing object was found"
+        raise conflict(kind, sent["name"], why)
+    require_current(kind, old, patched)
+    raise invalid(kind, sent["name"], [FieldError.invalid("metadata.uid", uid, "field is immutable")])
 
 
 def _patched(kind: Kind[Any], original: Json, patch_type: PatchType, patch: Any) -> Any:

@@ -34,7 +34,10 @@ def compare(shape: Shape, old: Any, new: Any) -> Difference:
 def _whole(shape: Shape, value: Any) -> Json:
     if shape is ATOMIC or not value:
         return ITSELF
-    return {".": ITSELF, **{step: _whole(shape.of_part(step), part) for step, part in shape.parts(value).items()}}
+    steps = {step: _whole(shape.of_part(step), part) for step, part in shape.parts(value).items()}
+    if isinstance(shape, Items) and len(steps) < len(value):  # items that share a key are owned as one, whole
+        steps |= {step: ITSELF for step, count in Counter(map(shape.step, value)).items() if count > 1}
+    return {".": ITSELF, **steps}
 
 
 def claimed(shape: Shape, config: Any, path: str = "") -> FieldSet:
