@@ -7,7 +7,7 @@ import socket
 from abc import ABC, abstractmethod
 from binascii import b2a_base64
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -33,6 +33,8 @@ from releve.node.runtime import (
 )
 from releve.node.streams import LogQuery, Session
 
+_LONGEST_TURN = 0.5  # seconds; a command starts slowly under a low CPU limit, and must not hold up the others
+
 
 @dataclass(frozen=True)
 class Place:
@@ -54,6 +56,7 @@ class KeptRuntime(ABC):
         self._folder = folder
         self._places: dict[str, Place] = {}
         self._instances: dict[str, Instance] = {}
+        self._turns = asyncio.Semaphore(2 * (os.cpu_count() or 1))  # at starting a probe's or a hook's command
 
     @abstractmethod
     async def image(self, name: str) -> Image | None: ...
@@ -119,8 +122,16 @@ class KeptRuntime(ABC):
     async def signal(self, instance: str, name: str) -> None:
         await self._link.ask("signal", turn=instance, instance=instance, number=signal_number(name))
 
-    async def run(self, instance: str, command: Sequence[str]) -> Output:
-        return await (await self.exec(instance, command, stdin=False, tty=False)).output()
+    async def run(self, instance: str, command: Sequence[str], seconds: float | None = None) -> Output:
+        """Pods that came together are probed together. Started all at once, their commands would all time out."""
+        await self._turns.acquire()
+        with ExitStack() as turn:
+            turn.callback(self._turns.release)
+            turn.callback(asyncio.get_running_loop().call_later(_LONGEST_TURN, turn.close).cancel)
+            async with asyncio.timeout(seconds):
+                started = await self.exec(instance, command, stdin=False, tty=False)
+                turn.close()
+                return await started.output()
 
     async def log_tail(self, instance: str, lines: int) -> str:
         async with aclosing(self.logs(instance, LogQuery(tail_lines=lines))) as chunks:

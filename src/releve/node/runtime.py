@@ -219,8 +219,10 @@ class Runtime(Protocol):
     async def signal(self, instance: str, name: str) -> None:
         """It is no error if the instance has ended."""
 
-    async def run(self, instance: str, command: Sequence[str]) -> Output:
-        """Run a probe's or a hook's command inside. Cancelling kills it."""
+    async def run(self, instance: str, command: Sequence[str], seconds: float | None = None) -> Output:
+        """Run a probe's or a hook's command inside. Cancelling kills it, and so does TimeoutError after `seconds`,
+        which do not count any wait for its turn.
+        """
 
     async def log_tail(self, instance: str, lines: int) -> str: ...
 

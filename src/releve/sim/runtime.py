@@ -179,13 +179,14 @@ class FakeRuntime:
             elif container.behaviour.stop_time is not None:
                 asyncio.get_running_loop().call_later(container.behaviour.stop_time, container.end, 0)
 
-    async def run(self, instance: str, command: Sequence[str]) -> Output:
+    async def run(self, instance: str, command: Sequence[str], seconds: float | None = None) -> Output:
         """A command that sleeps, even through a shell, takes that long. Any other passes once the container listens."""
         container, words = self._container(instance), " ".join(command).replace(";", " ").split()
         if container.failing.intersection(words) or words == ["false"]:
             return Output(1, "")
         if naps := [_seconds(after) for word, after in pairwise(words) if word.endswith("sleep")]:
-            await asyncio.sleep(sum(naps))
+            async with asyncio.timeout(seconds):
+                await asyncio.sleep(sum(naps))
             return Output(0, "")
         return Output(0 if container.listens or words == ["true"] else 1, "")
 

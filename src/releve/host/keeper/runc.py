@@ -48,7 +48,7 @@ class Runc:
         return self._start(_Call(bundle, ["run"], [], self._turns), wiring)
 
     def exec(self, bundle: Path, command: Sequence[str], wiring: Wiring) -> Started:
-        """It waits for no turn, as it may be a probe with a second to answer in."""
+        """It waits for no turn here, as it may be a probe whose second has begun."""
         return self._start(_Call(bundle, ["exec", "--tty"] if wiring.tty else ["exec"], command, nullcontext()), wiring)
 
     def _start(self, call: _Call, wiring: Wiring) -> Started:

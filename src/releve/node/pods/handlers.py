@@ -22,11 +22,11 @@ async def probe(pod: Resident, instance: Instance, handler: Handler, seconds: in
     """None for a pass, or why it failed."""
     container = pod.container(instance.name)
     try:
-        async with asyncio.timeout(seconds):
-            if "exec" not in handler:
-                return await _ask(pod, container, handler)
+        if "exec" in handler:
             literals = {each["name"]: each.get("value", "") for each in container.get("env", ())}
-            return await _run(pod, instance, [expand(word, literals) for word in handler["exec"]["command"]])
+            return await _run(pod, instance, [expand(word, literals) for word in handler["exec"]["command"]], seconds)
+        async with asyncio.timeout(seconds):
+            return await _ask(pod, container, handler)
     except Unmet as error:
         raise HandlerError(error) from error
     except TimeoutError:
@@ -49,9 +49,9 @@ async def hook(pod: Resident, instance: Instance, handler: Handler) -> bool:
     return False
 
 
-async def _run(pod: Resident, instance: Instance, command: list[str]) -> str | None:
+async def _run(pod: Resident, instance: Instance, command: list[str], seconds: int | None = None) -> str | None:
     try:
-        output = await pod.parts.runtime.run(instance.id, command)
+        output = await pod.parts.runtime.run(instance.id, command, seconds)
     except RuntimeFailure as failure:
         raise HandlerError(failure) from failure
     return output.text if output.code else None
