@@ -1,5 +1,6 @@
 import asyncio
 import socket
+import time
 
 import pytest
 from h2 import events
@@ -9,6 +10,7 @@ from h2.connection import H2Connection
 from releve.host.prober import SocketProber
 from releve.node.prober import HttpGet
 from releve.node.runtime import Address
+from releve.sim import loop
 
 
 async def new_socket():
@@ -110,3 +112,32 @@ def test_grpc_verdicts(message, code, verdict):
 
     assert against(serve, lambda address: PROBER.grpc(address, "orders")) == verdict
     assert questions == [b"\x00\x00\x00\x00\x08\x0a\x06orders"]
+
+
+@pytest.mark.parametrize(("wait_for_socket", "given_up_after"), [(0, 1), (5.05, 6)])
+def test_a_pods_time_to_answer_begins_once_there_is_a_socket(wait_for_socket, given_up_after):
+    async def late_socket():
+        await asyncio.sleep(wait_for_socket)
+        raise OSError("the test needs none")
+
+    async def unanswered():
+        with pytest.raises(TimeoutError):
+            async with (prober := SocketProber(late_socket)).limit(1):
+                await prober.tcp(Address("127.0.0.1", 1))
+                await asyncio.sleep(600)
+        return asyncio.get_running_loop().time()
+
+    assert loop.run(unanswered()) == pytest.approx(given_up_after)
+
+
+def test_a_stall_of_the_prober_itself_fails_no_probe():
+    async def answer_after_a_stall(reader, writer):
+        await reader.readline()
+        time.sleep(2.1)  # holds the event loop, as a starved process would
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+    async def probe(address):
+        async with PROBER.limit(2):
+            return await PROBER.http(address, HttpGet())
+
+    assert against(answer_after_a_stall, probe) is None

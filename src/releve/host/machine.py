@@ -38,7 +38,7 @@ class Host:
         self._images = images
         self._images_in_use = runtime.images_in_use
         self._spare_sockets: list[socket.socket] = []
-        self._borrowing = asyncio.Lock()
+        self._borrowing: asyncio.Task[None] | None = None
 
     async def collect_images(self) -> None:
         """Remove what no name and no container refers to."""
@@ -51,13 +51,17 @@ class Host:
 
     async def socket(self) -> socket.socket:
         """A non-blocking TCP socket in the cluster's network."""
-        async with self._borrowing:
-            if not self._spare_sockets:
-                _, descriptors = await self._link.exchange("sockets", {})
-                self._spare_sockets += [socket.socket(fileno=descriptor) for descriptor in descriptors]
-            borrowed = self._spare_sockets.pop()
+        while not self._spare_sockets:  # no lock: it would let one probe through in each turn of a busy event loop
+            if not self._borrowing or self._borrowing.done():
+                self._borrowing = asyncio.create_task(self._borrow_sockets())
+            await asyncio.shield(self._borrowing)
+        borrowed = self._spare_sockets.pop()
         borrowed.setblocking(False)
         return borrowed
+
+    async def _borrow_sockets(self) -> None:
+        _, descriptors = await self._link.exchange("sockets", {})
+        self._spare_sockets += [socket.socket(fileno=descriptor) for descriptor in descriptors]
 
 
 @asynccontextmanager

@@ -5,12 +5,13 @@ import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 from urllib.parse import quote, urljoin, urlsplit
 
 import httptools
 
+from releve.host.fair_timeout import fair_timeout
 from releve.node.prober import HttpGet
 from releve.node.runtime import Address
 
@@ -40,6 +41,10 @@ class _Answer:
 class SocketProber:
     def __init__(self, new_socket: Callable[[], Awaitable[socket.socket]]) -> None:
         self._new_socket = new_socket
+        self._sockets_awaited = 0
+
+    def limit(self, seconds: float) -> AbstractAsyncContextManager[None]:
+        return fair_timeout(seconds, is_our_delay=lambda: self._sockets_awaited > 0)
 
     async def tcp(self, address: Address) -> str | None:
         try:
@@ -91,11 +96,18 @@ class SocketProber:
             raise ConnectionError("EOF")
         return answer
 
+    async def _socket(self) -> socket.socket:
+        self._sockets_awaited += 1
+        try:
+            return await self._new_socket()
+        finally:
+            self._sockets_awaited -= 1
+
     @asynccontextmanager
     async def _connect(
         self, address: Address, tls: ssl.SSLContext | None = None
     ) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
-        with await self._new_socket() as connection:
+        with await self._socket() as connection:
             await asyncio.get_running_loop().sock_connect(connection, address)
             reader, writer = await asyncio.open_connection(
                 sock=connection, ssl=tls, server_hostname="" if tls else None

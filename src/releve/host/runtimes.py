@@ -1,6 +1,7 @@
 """What the two runtimes have in common: the keeper does the work, and this remembers what it holds."""
 
 import asyncio
+import math
 import os
 import signal
 import socket
@@ -12,6 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from releve.channel import Message
+from releve.host.fair_timeout import fair_timeout
 from releve.host.keeper.pods import instance_folder
 from releve.host.link import KeeperLink
 from releve.host.logs import read_log
@@ -128,7 +130,7 @@ class KeptRuntime(ABC):
         with ExitStack() as turn:
             turn.callback(self._turns.release)
             turn.callback(asyncio.get_running_loop().call_later(_LONGEST_TURN, turn.close).cancel)
-            async with asyncio.timeout(seconds):
+            async with fair_timeout(seconds or math.inf):
                 started = await self.exec(instance, command, stdin=False, tty=False)
                 turn.close()
                 return await started.output()

@@ -1,5 +1,6 @@
 """What asks a pod, over the network, how it is."""
 
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,7 +15,10 @@ class HttpGet:
 
 
 class Prober(Protocol):
-    """Each returns None for a pass, or why it failed. The caller sets the time limit, by cancelling."""
+    """Each probe returns None for a pass, or why it failed."""
+
+    def limit(self, seconds: float) -> AbstractAsyncContextManager[object]:
+        """Raises TimeoutError when a pod has had that long to answer the probe in the block."""
 
     async def http(self, address: Address, request: HttpGet) -> str | None: ...
 

@@ -16,6 +16,9 @@ class FakeProber:
     def __init__(self, runtime: FakeRuntime) -> None:
         self._runtime = runtime
 
+    def limit(self, seconds: float) -> asyncio.Timeout:
+        return asyncio.timeout(seconds)
+
     async def http(self, address: Address, request: HttpGet) -> str | None:
         if any(request.path in each.failing for each in self._behind(address)):
             return "HTTP probe failed with statuscode: 500"

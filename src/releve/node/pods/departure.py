@@ -62,7 +62,7 @@ class Departure:
     async def _any_accepts(self, addresses: list[Address]) -> bool:
         for address in addresses:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(CONNECT_TIMEOUT):
+                async with self._pod.parts.prober.limit(CONNECT_TIMEOUT):
                     if await self._pod.parts.prober.tcp(address) is None:
                         return True
         return False

@@ -25,7 +25,7 @@ async def probe(pod: Resident, instance: Instance, handler: Handler, seconds: in
         if "exec" in handler:
             literals = {each["name"]: each.get("value", "") for each in container.get("env", ())}
             return await _run(pod, instance, [expand(word, literals) for word in handler["exec"]["command"]], seconds)
-        async with asyncio.timeout(seconds):
+        async with pod.parts.prober.limit(seconds):
             return await _ask(pod, container, handler)
     except Unmet as error:
         raise HandlerError(error) from error
