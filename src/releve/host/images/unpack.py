@@ -13,7 +13,6 @@ import tarfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -123,15 +122,17 @@ def _set_attributes(path: Path, member: tarfile.TarInfo) -> None:
     os.utime(path, (member.mtime, member.mtime), follow_symlinks=False)
 
 
-def unpack(blob: Path, folder: Path) -> None:
-    with blob.open("rb") as file:
-        stream: IO[bytes] = file
-        if file.peek(4).startswith(ZSTD_MAGIC):  # tarfile knows the other compressions
-            import zstandard
+def _open_archive(file: io.BufferedReader) -> tarfile.TarFile:
+    if not file.peek(4).startswith(ZSTD_MAGIC):
+        return tarfile.open(fileobj=file)  # not as a stream, which copies all that it has inflated at each small read
+    import zstandard
 
-            stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-        with tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as archive:
-            Layer(folder).extract(archive)
+    return tarfile.open(fileobj=zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True), mode="r|")
+
+
+def unpack(blob: Path, folder: Path) -> None:
+    with blob.open("rb") as file, _open_archive(file) as archive:
+        Layer(folder).extract(archive)
 
 
 if __name__ == "__main__":
