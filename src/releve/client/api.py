@@ -16,7 +16,6 @@ from releve.model.objects import Key
 from releve.model.types.meta import Fields, Json, R
 
 JSON = "application/json"
-JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"

@@ -79,7 +79,7 @@ class OwnProc:
         linux.mount("proc", Path("/proc"), "proc", linux.NO_SUID | linux.NO_DEVICES | linux.NO_EXEC)
 
     def outer_pid(self, pid: int) -> int:
-        handle = os.pidfd_open(pid)
+        handle = linux.open_process(pid)
         try:
             return int((self.outer / f"self/fdinfo/{handle}").read_text().partition("\nPid:")[2].split()[0])
         finally:

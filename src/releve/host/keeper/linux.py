@@ -14,7 +14,7 @@ BENEATH, IN_ROOT = 0x8, 0x10  # a link that leaves the folder is refused, or fol
 _DETACH = 2
 _MOST_HEAPS = -8
 _CAPABILITIES_VERSION = 0x20080522
-_OPENAT2 = 437  # the same on every architecture
+_PIDFD_OPEN, _OPENAT2 = 434, 437  # the same on every architecture
 _NO_MAGIC_LINKS = 0x2
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -63,6 +63,11 @@ def open_within(folder: Path, path: str, resolve: int) -> int:
                 continue
     finally:
         os.close(start)
+
+
+def open_process(pid: int) -> int:
+    """Pythons that are built to run anywhere, such as conda's and uv's, have no os.pidfd_open."""
+    return _checked(_libc.syscall(_PIDFD_OPEN, pid, 0), f"process {pid}")
 
 
 def share_one_heap() -> None:
