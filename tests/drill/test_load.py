@@ -2,6 +2,7 @@ import ast
 import asyncio
 import socket
 import struct
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ def results_of(respond, count=8, requests=(GET,), timeout=20):
     """`respond(head, writer)` answers each request. Requests go one at a time, so that the pool's part is certain."""
 
     async def run():
-        async with await serving(respond) as server:
+        with closing(await serving(respond)) as server:
             results = []
             traffic = Load(plan(server.sockets[0].getsockname()[1], requests, timeout), results.append)
             for number in range(count):
@@ -114,7 +115,7 @@ def test_a_refusal_keeps_its_client_port_for_the_trace():
 def test_stuck_requests_hold_up_no_other():
     async def run():
         results = asyncio.Queue()
-        async with await serving(lambda head, writer: b"/stuck" in head or writer.write(OK)) as server:
+        with closing(await serving(lambda head, writer: b"/stuck" in head or writer.write(OK))) as server:
             both = plan(server.sockets[0].getsockname()[1], [Request("GET", "/stuck"), GET], timeout=600)
             sending = asyncio.create_task(Load(both, results.put_nowait).run())
             answered = [await asyncio.wait_for(results.get(), 30) for _ in range(20)]
