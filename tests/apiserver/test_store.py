@@ -167,7 +167,7 @@ def _foreign(path):
         (lambda path: path.write_bytes(b"not a database" * 100), "damaged: file is not a database"),
         (lambda path: path.write_bytes(path.read_bytes()[:20000]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096] + bytes(4096)), "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes().replace(b"findable", b"findabla", 1)), "fails its checksum"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"findable", b"findabla")), "fails its checksum"),
         (_newer, "newer version of Relève"),
         (_foreign, "not a Relève database"),
     ],

@@ -33,11 +33,16 @@ class Duration(click.ParamType[float]):
 
 
 def _folder(_: click.Context, __: click.Parameter, path: Path | None) -> StateFolder:
-    if path:
-        return StateFolder(path)
+    folder = StateFolder(path or _platform_folder())
+    with suppress(FileNotFoundError, NotADirectoryError):
+        folder.private.stat()  # from Python 3.14, `exists` takes a folder that cannot be looked at for an absent one
+    return folder
+
+
+def _platform_folder() -> Path:
     from platformdirs import user_state_path
 
-    return StateFolder(user_state_path("releve"))
+    return user_state_path("releve")
 
 
 state_dir_option = click.option(
