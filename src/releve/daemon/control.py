@@ -10,6 +10,7 @@ import ssl
 import sys
 import time
 from contextlib import AsyncExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -31,7 +32,7 @@ from releve.failure import Failure
 from releve.host.images.store import ImageStore
 from releve.host.machine import connect
 from releve.host.prober import SocketProber
-from releve.node.settings import Moment, NodeSettings, ignore
+from releve.node.settings import Moment, NodeSettings
 from releve.web.server import build_app, serving
 
 
@@ -69,8 +70,8 @@ def _node_settings(folder: StateFolder, settings: Settings) -> NodeSettings:
         with folder.moments.open("ab") as file:
             file.write(msgspec.json.encode(moment) + b"\n")
 
-    note = write_down if settings.trace else ignore
-    return NodeSettings(settings.routing, settings.routing_lag, settings.node_memory, note)
+    node = NodeSettings(settings.routing, settings.routing_lag, settings.node_memory)
+    return replace(node, note=write_down, is_setting_up=folder.setting_up.exists) if settings.trace else node
 
 
 async def _tls(folder: StateFolder) -> ssl.SSLContext:

@@ -26,6 +26,10 @@ class Throwaway:
         self._new_socket = launch.cluster_socket(folder.host)
         self.kubeconfig, self.proxy_trace, self.moments = folder.kubeconfig, folder.proxy_trace, folder.moments
 
+    def end_set_up(self) -> None:
+        """Until now, routing followed the pods at once and probes were tried early."""
+        self._folder.setting_up.unlink()
+
     def socket(self) -> socket.socket:
         """A TCP socket in the cluster's own network."""
         return self._new_socket()
@@ -46,6 +50,7 @@ def throwaway_cluster(settings: Settings, image_archives: Sequence[Path] = ()) -
         undo.callback(lifecycle.purge, folder)
         undo.callback(launch.stop_keeper, folder.host)  # nobody is served by now, so no pod needs a graceful stop
         lifecycle.up(folder, asdict(settings) | {"publish_address": NOWHERE}, tether=os.getpid())
+        folder.setting_up.touch()
         for archive in image_archives:
             load_images(folder, archive)
         yield Throwaway(folder)

@@ -33,3 +33,9 @@ class NodeSettings:
     routing_lag: float = 1.0  # seconds between a change of endpoints and its effect, under `kubernetes` routing
     memory: int | None = None  # bytes that one node's pods may use before some are evicted
     note: Callable[[Moment], None] = ignore
+    # While a drill starts its first pods, `kubernetes` routing has no lag and probes are tried early.
+    is_setting_up: Callable[[], bool] = lambda: False
+
+    @property
+    def is_prompt(self) -> bool:
+        return self.routing == "safe" or self.is_setting_up()

@@ -28,7 +28,7 @@ class Probing:
         self._early = math.inf
         if purpose == "Liveness" or pod.record.containers[instance.name].ready:
             return
-        if pod.parts.settings.routing == "safe":
+        if pod.parts.settings.is_prompt:
             self._early = self._since
         elif purpose == "Readiness":
             noticed = max(now, started + RELIST_PERIOD)

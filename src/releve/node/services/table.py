@@ -58,7 +58,6 @@ class _Entry:
 class RoutingTable:
     def __init__(self, context: Context, runtime: Runtime, router: Router, settings: NodeSettings) -> None:
         self._context, self._runtime, self._router, self._settings = context, runtime, router, settings
-        self._lag = settings.routing_lag if settings.routing == "kubernetes" else 0.0
         self._entries: dict[Key, _Entry] = {}
         self._demoted: set[str] = set()
         self._withdrawn: set[str] = set()
@@ -149,7 +148,8 @@ class RoutingTable:
             return None
         entry = self._entries.setdefault(key, _Entry())
         latest = entry.coming[-1] if entry.coming else entry.programmed
-        version = self._decide(service, due=monotonic() + (self._lag if latest else 0))
+        lag = self._settings.routing_lag if latest and not self._settings.is_prompt else 0
+        version = self._decide(service, due=monotonic() + lag)
         if latest is None or version.route != latest.route:
             entry.coming.append(version)
 

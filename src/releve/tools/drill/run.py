@@ -130,6 +130,7 @@ async def _check_steady(session: Session) -> None:
     if not await session.until(lambda: timeline.results, settings.timeout):
         raise Unverifiable(f"no request was answered or refused within {settings.timeout:g} s")
     await _warm_up(session)
+    session.venue.end_set_up()
     timeline.began = time.time()
     await session.pause(settings.steady_seconds)
 
@@ -147,7 +148,8 @@ async def _check_steady(session: Session) -> None:
 
 async def _warm_up(session: Session) -> None:
     """A pod with no probe is ready at once, so only traffic shows that it has started, or that it never will."""
-    await _routing_settled(session)
+    if session.venue.lags_during_set_up:
+        await _routing_settled(session)
     lives, settings = session.timeline.lives.values(), session.settings
     is_probed = all(life.is_probed for life in lives)
     patience = min(settings.timeout, _WARM_UP_SECONDS if is_probed else _UNPROBED_WARM_UP_SECONDS)

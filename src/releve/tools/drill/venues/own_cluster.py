@@ -38,6 +38,7 @@ _ROUTE_PAUSE = 0.2
 class OwnCluster:
     scope, room_seconds = "", 3.0
     own_request: Request | None = None
+    lags_during_set_up = False
 
     def __init__(self, flags: Mapping[str, Any], image_archives: Sequence[Path] = (), least_nodes: int = 1) -> None:
         self._flags = {"routing": "kubernetes", "trace": True, **flags}
@@ -99,6 +100,9 @@ class OwnCluster:
             with suppress(Failure):
                 return await asyncio.to_thread(self._cluster.service_address, namespace, name, subject.port["port"])
             await asyncio.sleep(_ROUTE_PAUSE)
+
+    def end_set_up(self) -> None:
+        self._cluster.end_set_up()
 
     def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
         service = str(subject.service.key)

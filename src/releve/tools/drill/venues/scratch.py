@@ -32,6 +32,7 @@ _REMOVAL_SECONDS = 120
 
 class ScratchNamespace:
     room_seconds = 60.0  # an autoscaler may add a node
+    lags_during_set_up = True
 
     def __init__(self, target: Target, load_image: str, url: str | None) -> None:
         self.scope = f"releve-drill-{secrets.token_hex(4)}"
@@ -90,6 +91,9 @@ class ScratchNamespace:
             plan = service_plan(service["spec"]["clusterIP"], observer.subject.port["port"], observer, settings)
             load = send_from_pod(client, self._load_image, plan, observer.timeline, settings)
         return [load, knock_on_new_pods(client, observer)]
+
+    def end_set_up(self) -> None:
+        """A real cluster has no quicker way to start."""
 
     def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
         """A real cluster has nothing to add to what its API showed."""

@@ -21,6 +21,7 @@ class Venue(Protocol):
     supplied: list[str]  # what the manifests took for granted, in sentences
     untried: list[str]  # what cannot be tried here
     own_request: Request | None  # takes the place of the default request
+    lags_during_set_up: bool
 
     @property
     def scope(self) -> str:
@@ -38,6 +39,9 @@ class Venue(Protocol):
 
     def traffic(self, client: Client, observer: Observer, service: Service, settings: DrillSettings) -> list[Job]:
         """Jobs that send the load and gather evidence, onto the observer's timeline, until they are cancelled."""
+
+    def end_set_up(self) -> None:
+        """The first pods serve, and all that follows is judged."""
 
     def add_evidence(self, timeline: Timeline, subject: Subject) -> None:
         """Whatever the cluster knows beyond its API."""
