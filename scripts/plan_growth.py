@@ -4,9 +4,11 @@ Function calls are counted beside CPU time, since they are the same on a busy ma
 """
 
 import cProfile
+import gc
 import json
 import time
 
+from releve.cli.plan import GC_THRESHOLD
 from releve.model.manifests import parse_manifests
 from releve.tools.plan.run import plan
 from releve.tools.plan.settings import Settings
@@ -36,6 +38,7 @@ def cost(replicas, strategy):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(GC_THRESHOLD)
     plan(release(1, "web:1", {}), None, Settings())  # loads the schema
     for name, strategy in STRATEGIES.items():
         before = None

@@ -18,6 +18,8 @@ from releve.model.types.meta import Json
 from releve.tools.plan.outcome import Forecast
 from releve.tools.plan.settings import MOST_NODES, Settings
 
+GC_THRESHOLD = 50_000  # a plan's objects live until it ends, and searching them for cycles can take half of it
+
 LONGEST_TIME = 3600
 
 
@@ -67,7 +69,7 @@ def plan(new: tuple[str, ...], old: tuple[str, ...], output: str, **assumed: Any
 
     if "-" in new and "-" in old:
         raise click.UsageError("standard input can hold the new manifests or the old ones, not both")
-    gc.set_threshold(50_000)  # a plan's objects live until it ends, and searching them for cycles takes a tenth of it
+    gc.set_threshold(GC_THRESHOLD)
     result = run.plan(read_manifests(new), read_manifests(old) if old else None, Settings(**assumed))
     if output == "json":
         print_json({"deployments": list(map(_as_json, result.deployments)), "assumptions": result.assumptions})
