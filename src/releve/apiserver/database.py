@@ -46,7 +46,7 @@ class Database:
         self._committer = ThreadPoolExecutor(1, "commit")
 
     def revision(self) -> int:
-        return int(self._connection.execute("SELECT value FROM revision").fetchone()[0])
+        return _revision(self._connection)
 
     def bodies(self) -> Iterator[bytes]:
         """Every object, oldest first."""
@@ -109,6 +109,18 @@ def _upgraded(path: Path, stored_format: int) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def revision_held(path: Path) -> int:
+    """Only reads, and checks nothing. Raises sqlite3.Error."""
+    if not (path.exists() and path.stat().st_size):
+        return 0
+    with closing(_read_only(path)) as connection:
+        return _revision(connection)
+
+
+def _revision(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("SELECT value FROM revision").fetchone()[0])
 
 
 def _verified_format(connection: sqlite3.Connection, path: Path) -> int:

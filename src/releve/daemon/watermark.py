@@ -7,8 +7,9 @@ disk has confirmed is noted beside the database. The note is never synced: if it
 import asyncio
 import os
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 
+from releve.apiserver.database import revision_held
 from releve.apiserver.store import Store
 from releve.daemon.folder import StateFolder
 from releve.failure import Failure
@@ -33,7 +34,7 @@ def note(folder: StateFolder, revision: int) -> None:
 def refuse_if_writes_are_lost(folder: StateFolder) -> None:
     """Only reads, and is sound while the cluster runs: the note is read first, and the database is never behind it."""
     try:
-        reached, held = int(folder.watermark.read_bytes()), _revision_held(folder)
+        reached, held = int(folder.watermark.read_bytes()), revision_held(folder.database)
     except (OSError, ValueError, sqlite3.Error):
         return  # no note, or damage that the store will name
     if held < reached:
@@ -42,10 +43,3 @@ def refuse_if_writes_are_lost(folder: StateFolder) -> None:
             f" reached {reached}. It was left as it is. Bring a backup back with `releve restore --replace FILE`,"
             f" or remove {folder.watermark} to go on with what is left."
         )
-
-
-def _revision_held(folder: StateFolder) -> int:
-    if not (folder.database.exists() and folder.database.stat().st_size):
-        return 0
-    with closing(sqlite3.connect(f"{folder.database.as_uri()}?mode=ro", uri=True)) as connection:
-        return int(connection.execute("SELECT value FROM revision").fetchone()[0])

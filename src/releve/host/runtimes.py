@@ -1,14 +1,13 @@
 """What the two runtimes have in common: the keeper does the work, and this remembers what it holds."""
 
 import asyncio
-import math
 import os
 import signal
 import socket
 from abc import ABC, abstractmethod
 from binascii import b2a_base64
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -130,7 +129,7 @@ class KeptRuntime(ABC):
         with ExitStack() as turn:
             turn.callback(self._turns.release)
             turn.callback(asyncio.get_running_loop().call_later(_LONGEST_TURN, turn.close).cancel)
-            async with fair_timeout(seconds or math.inf):
+            async with fair_timeout(seconds) if seconds else nullcontext():
                 started = await self.exec(instance, command, stdin=False, tty=False)
                 turn.close()
                 return await started.output()

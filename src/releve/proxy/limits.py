@@ -5,6 +5,7 @@ SPARE_DESCRIPTORS = 1024  # kept for listeners, UDP flows and idle connections t
 
 HEAD_BYTES = 64 << 10  # a request's or an answer's head; also a chunk's size line, or all trailers
 WAITING_BYTES = 64 << 10  # held for a side that cannot take them yet, before the other side is paused
+REMEMBERED_HEADS = 64  # a busy client or server repeats itself, and a look-up costs far less than parsing
 
 TICK_SECONDS = 1.0  # how often the next three are checked
 HEAD_SECONDS = 30.0  # from a request's first byte to the end of its head

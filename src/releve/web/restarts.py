@@ -18,7 +18,9 @@ async def wait_for_an_unused_stamp(call: Call) -> None:
     if call.request.method != "GET" or call.request.headers.get("Kubectl-Command") != "kubectl rollout restart":
         return
     for deployment in call.server.local.list(DEPLOYMENT, call.key.namespace or None):
+        if call.key.name not in ("", deployment["metadata"]["name"]):
+            continue
         stamp = deployment["spec"]["template"]["metadata"].get("annotations", {}).get(RESTARTED_AT, "")
         with suppress(ValueError):  # no stamp, or not kubectl's
-            while call.key.name in ("", deployment["metadata"]["name"]) and 0 <= time.time() - moment_of(stamp) < 1:
+            while 0 <= time.time() - moment_of(stamp) < 1:
                 await asyncio.sleep(0.01)

@@ -7,6 +7,8 @@ from http import HTTPStatus
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from msgspec import Struct
 
+from releve.proxy import limits
+
 # A body's length, where it is not a number of bytes.
 CHUNKED = -1
 UNTIL_CLOSE = -2
@@ -50,7 +52,7 @@ class Meaning(Struct, frozen=True):
         )
 
 
-@lru_cache(64)  # a client sends the same fields with each of its targets
+@lru_cache(limits.REMEMBERED_HEADS)  # a client sends the same fields with each of its targets
 def read_fields(block: bytes) -> tuple[bytes, Meaning]:
     """From the end of a first line to the end of its head. Returned with CRLF line ends, and less the blank line."""
     if block.count(b"\n") != block.count(b"\r\n"):
@@ -64,7 +66,7 @@ def read_fields(block: bytes) -> tuple[bytes, Meaning]:
     return block[:-2], _meaning(tuple(_NOTABLE.findall(block.lower())))
 
 
-@lru_cache(64)
+@lru_cache(limits.REMEMBERED_HEADS)
 def _meaning(notable: tuple[tuple[bytes, bytes], ...]) -> Meaning:
     values: dict[bytes, list[bytes]] = {}
     for name, value in notable:

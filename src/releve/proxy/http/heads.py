@@ -19,7 +19,6 @@ _STATUS_LINE = re.compile(rb"HTTP/1\.([01]) ([1-9]\d\d)(?: ([^\x00\r\n]*))?(?=\r
 _find_blank_line = re.compile(rb"\n\r?\n").search
 
 _IDEMPOTENT = frozenset({b"GET", b"HEAD", b"OPTIONS", b"TRACE", b"PUT", b"DELETE"})
-REMEMBERED_HEADS = 64  # a busy client or server repeats itself, and a look-up costs far less than parsing
 
 
 class Request(Struct, frozen=True):
@@ -50,7 +49,7 @@ def head_size(data: bytes, searched: int) -> int:
     return 0
 
 
-@lru_cache(REMEMBERED_HEADS)
+@lru_cache(limits.REMEMBERED_HEADS)
 def read_request(head: bytes) -> Request:
     line = REQUEST_LINE.match(head)
     if line is None:
@@ -71,7 +70,7 @@ def read_request(head: bytes) -> Request:
     return Request(line[0] + fields, method, length, is_http_10, meaning.keep_alive(line[2]), idempotent, may_switch)
 
 
-@lru_cache(REMEMBERED_HEADS)
+@lru_cache(limits.REMEMBERED_HEADS)
 def read_answer(head: bytes) -> Answer:
     line = _STATUS_LINE.match(head)
     if line is None:

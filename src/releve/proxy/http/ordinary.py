@@ -5,15 +5,16 @@ Whatever is not plainly that, malformed heads included, is left to the long way,
 
 from functools import lru_cache
 
+from releve.proxy import limits
 from releve.proxy.http.exchange import Exchange
 from releve.proxy.http.fields import Malformed
-from releve.proxy.http.heads import BODILESS, REMEMBERED_HEADS, Request, head_size, read_answer, read_request
+from releve.proxy.http.heads import BODILESS, Request, head_size, read_answer, read_request
 
 LARGEST_HEAD = 8 << 10  # since it is remembered
 _BLANK_LINE = b"\r\n\r\n"
 
 
-@lru_cache(REMEMBERED_HEADS)
+@lru_cache(limits.REMEMBERED_HEADS)
 def ordinary_request(data: bytes) -> Request | None:
     """If `data` is exactly one GET, after which an HTTP/1.1 client stays."""
     try:
@@ -25,7 +26,7 @@ def ordinary_request(data: bytes) -> Request | None:
     return request if request.keep_alive and not (request.length or request.is_http_10 or request.may_switch) else None
 
 
-@lru_cache(REMEMBERED_HEADS)
+@lru_cache(limits.REMEMBERED_HEADS)
 def _head_for_client(up_to_blank_line: bytes, body_size: int) -> bytes | None:
     """If the answer is final, its body is whole, and the pod stays."""
     head = up_to_blank_line + _BLANK_LINE
