@@ -18,7 +18,7 @@ from releve.sim import loop
 from releve.sim.cluster import simulated
 from tests.support import images, usage
 from tests.support.control_plane import deployment, service
-from tests.support.jobs import job
+from tests.support.manifests import job
 from tests.support.registry import Registry
 
 NODES = 10

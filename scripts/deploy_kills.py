@@ -24,8 +24,8 @@ from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
-from tests.support.apiserver import config_map, deployment, service
 from tests.support.cluster import RELEVE, Kubectl, run
+from tests.support.manifests import config_map, deployment, service
 
 KILLS_IN_A_NAMESPACE = 10
 NGINX = """pid /tmp/pid; error_log stderr; events {}

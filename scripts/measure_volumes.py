@@ -14,7 +14,8 @@ import click
 from tests.e2e.faults.harness import Traffic, meanwhile
 from tests.support import images, usage
 from tests.support.cluster import eventually, started
-from tests.support.control_plane import deployment, pod, resource, service
+from tests.support.control_plane import deployment, pod, service
+from tests.support.manifests import claim, manifest
 from tests.support.registry import Registry
 
 MOUNT = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
@@ -64,11 +65,10 @@ def backup(megabytes, files):
     command = ["python3", "-c", WRITER, str(megabytes << 20), str(files)]
     container = MOUNT | {"image": "myapp:v1", "command": command, "readinessProbe": probe}
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    request = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     with new_cluster() as cluster:
         k = cluster.kubectl()
         writer = pod(container=container, volumes=volumes, terminationGracePeriodSeconds=1)
-        k.start(resource("PersistentVolumeClaim", "data", spec=request), writer, service(type="NodePort"))
+        k.start(claim(), writer, service(type="NodePort"))
 
         def failed_probes():
             return sum(each["count"] for each in k.get("events") if each["reason"] == "Unhealthy")
@@ -94,9 +94,9 @@ def config_map(pods):
     spec = {"volumes": [{"name": "data", "configMap": {"name": "large"}}], "terminationGracePeriodSeconds": 1}
     with new_cluster() as cluster:
         k = cluster.kubectl()
-        k("create -f -", stdin=json.dumps(resource("ConfigMap", "large", data={"file": "a" * 10**6})))
+        k("create -f -", stdin=json.dumps(manifest("ConfigMap", "large", data={"file": "a" * 10**6})))
         k.start(deployment(replicas=pods, image="busybox:1.35", container=container, pod_spec=spec))
-        k("replace -f -", stdin=json.dumps(resource("ConfigMap", "large", data={"file": "b" * 10**6})))
+        k("replace -f -", stdin=json.dumps(manifest("ConfigMap", "large", data={"file": "b" * 10**6})))
         last = k.get("pods")[-1]["metadata"]["name"]
         eventually(lambda: k.sh(last, "head -c1 /data/file").stdout == "b")
         control = cluster.status()["pids"]["control"]

@@ -17,6 +17,11 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def registry():
     """Serves the stand-ins of tests/support/images.py."""

@@ -12,7 +12,8 @@ from urllib.error import URLError
 from urllib.request import Request, urlopen
 
 from tests.support.cluster import eventually, run
-from tests.support.control_plane import pod, resource
+from tests.support.control_plane import pod
+from tests.support.manifests import claim
 from tests.support.registry import Registry
 
 RELEVE, REBOOTED = "/opt/releve/bin/releve", Path("/var/lib/trial-rebooted")
@@ -107,14 +108,13 @@ def host_the_chart(user, registry):
 
 
 def back_up_a_busy_volume(user):
-    request = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     mounts, volumes = (
         [{"name": "data", "mountPath": "/data"}],
         [{"name": "data", "persistentVolumeClaim": {"claimName": "busy"}}],
     )
     container = {"image": "myapp:v1", "command": ["python3", "-c", WRITER], "volumeMounts": mounts}
     writer = pod("writer", container=container, volumes=volumes, terminationGracePeriodSeconds=1)
-    objects = "\n".join(map(json.dumps, [resource("PersistentVolumeClaim", "busy", spec=request), writer]))
+    objects = "\n".join(map(json.dumps, [claim("busy"), writer]))
     user("kubectl", "apply", "-f", "-", stdin=objects)
     eventually(lambda: "writing" in user("kubectl", "logs", "writer", check=False).stdout, PATIENCE, 5)
     archive, restored = f"/tmp/{user.name}.tar.gz", Path(f"/tmp/{user.name}")

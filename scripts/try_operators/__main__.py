@@ -15,9 +15,9 @@ from pathlib import Path
 import click
 
 from tests.support import definitions, images, policies
-from tests.support.apiserver import deployment, manifest, service
 from tests.support.cluster import eventually, run, started
 from tests.support.definitions import ANYTHING, INTEGER, fields, version
+from tests.support.manifests import deployment, manifest, service
 from tests.support.registry import Registry
 
 existing = click.Path(exists=True, resolve_path=True, path_type=Path)
@@ -64,7 +64,7 @@ def kopf(packages):
             )
         )
 
-        kubectl.apply(manifest("example.com/v1", "Garden", "rose", spec={}))
+        kubectl.apply(manifest("Garden", "rose", apiVersion="example.com/v1", spec={}))
         kubectl("wait garden/rose --for=jsonpath={.status.planted}=3 --timeout=90s")
         kubectl("patch garden rose --type=merge -p", '{"spec": {"trees": 5}}')
         kubectl("wait garden/rose --for=jsonpath={.status.planted}=5")
@@ -98,13 +98,14 @@ def routes():
     }
     return (
         manifest(
-            "networking.k8s.io/v1",
             "Ingress",
             "web",
             spec={"ingressClassName": "traefik", "rules": [{"http": {"paths": paths}}]},
         ),
-        manifest("traefik.io/v1alpha1", "Middleware", "strip", spec={"stripPrefix": {"prefixes": ["/old"]}}),
-        manifest("traefik.io/v1alpha1", "IngressRoute", "web", spec={"entryPoints": ["web"], "routes": [route]}),
+        manifest("Middleware", "strip", apiVersion="traefik.io/v1alpha1", spec={"stripPrefix": {"prefixes": ["/old"]}}),
+        manifest(
+            "IngressRoute", "web", apiVersion="traefik.io/v1alpha1", spec={"entryPoints": ["web"], "routes": [route]}
+        ),
     )
 
 

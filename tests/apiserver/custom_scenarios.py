@@ -2,8 +2,8 @@
 
 from tests.apiserver.exchanges import DRY, NAMESPACE, apply, delete, get, json_patch, merge, post, put, strategic
 from tests.support import definitions
-from tests.support.apiserver import manifest
 from tests.support.definitions import ANYTHING, INTEGER, STRING, fields, version
+from tests.support.manifests import manifest
 
 GROUP = f"{NAMESPACE}.example.com"
 STATUS = {"status": {}}
@@ -14,7 +14,7 @@ def definition(*versions, **more):
 
 
 def widget(name="one", metadata=None, at="v1", **parts):
-    return manifest(f"{GROUP}/{at}", "Widget", name, metadata, **parts)
+    return manifest("Widget", name, metadata, apiVersion=f"{GROUP}/{at}", **parts)
 
 
 def listed(items, **facts):

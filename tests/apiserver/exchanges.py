@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from releve.apiserver.requests import PatchType
-from tests.support.apiserver import config_map, deployment, manifest
+from tests.support.manifests import config_map, deployment, manifest
 
 RECORDING = Path(__file__).with_name("answers.json.gz")
 NAMESPACE = "own-namespace"
 DRY = {"dryRun": "All"}
-WEB, SETTINGS, OWN = deployment(), config_map(a="1"), manifest("v1", "Namespace", NAMESPACE)
+WEB, SETTINGS, OWN = deployment(), config_map(a="1"), manifest("Namespace", NAMESPACE)
 
 _VARYING = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "time", "lastTransitionTime")
 _CONTROLLERS = ("kube-controller-manager", "kube-scheduler", "kube-apiserver")

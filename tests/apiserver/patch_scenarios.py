@@ -14,7 +14,7 @@ from tests.apiserver.exchanges import (
     post,
     strategic,
 )
-from tests.support.apiserver import config_map, container, deployment, env, service
+from tests.support.manifests import config_map, container, deployment, env, service
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 

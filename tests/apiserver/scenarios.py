@@ -16,7 +16,7 @@ from tests.apiserver.exchanges import (
 )
 from tests.apiserver.patch_scenarios import PATCH_SCENARIOS
 from tests.apiserver.warning_scenarios import WARNING_SCENARIOS
-from tests.support.apiserver import config_map, container, deployment, manifest, pod, service
+from tests.support.manifests import config_map, container, deployment, manifest, pod, service
 
 
 def idle_pod(name="app", metadata=None, main=None, **spec):
@@ -52,12 +52,12 @@ def writes():
     for validation in ("Strict", "Warn", "Ignore"):
         yield post(deployment("typo", replica=1), fieldValidation=validation, **DRY)
         yield strategic(WEB, {"spec": {"replica": 1}}, fieldValidation=validation, wording=False)
-    secret = manifest("v1", "Secret", "login", data={"a": "YQ==", "b": "Yg=="}, stringData={"b": "é"})
+    secret = manifest("Secret", "login", data={"a": "YQ==", "b": "Yg=="}, stringData={"b": "é"})
     yield post(secret)
     yield merge(secret, {"stringData": {"c": "3"}})
     yield apply(secret, "alice")
     yield apply(secret, "alice")
-    budget = manifest("policy/v1", "PodDisruptionBudget", "web", spec={"selector": {"matchLabels": {"a": "b"}}})
+    budget = manifest("PodDisruptionBudget", "web", spec={"selector": {"matchLabels": {"a": "b"}}})
     yield post(budget)
     yield put(budget, wording=False)
     yield strategic(budget, {"spec": {"selector": {"matchLabels": {"c": "d"}}}})
@@ -69,7 +69,7 @@ def exported_objects():
     """They carry the uid and the resourceVersion that they had in another cluster."""
 
     def exported(**metadata):
-        return manifest("v1", "ConfigMap", "exported", metadata, data={"a": "b"})
+        return manifest("ConfigMap", "exported", metadata, data={"a": "b"})
 
     yield apply(exported(uid="x"), "a")
     yield post(exported(uid="x", generation=4, creationTimestamp="2020-01-01T00:00:00Z"))
@@ -82,7 +82,7 @@ def exported_objects():
 
 def scaling():
     idle = deployment(paused=True)
-    scale = manifest("autoscaling/v1", "Scale", "web", spec={"replicas": 3})
+    scale = manifest("Scale", "web", apiVersion="autoscaling/v1", spec={"replicas": 3})
     yield apply(idle, "alice")
     yield get(WEB, "scale")
     yield merge(WEB, {"spec": {"replicas": 2}}, "hpa", "scale")
@@ -112,7 +112,7 @@ def deletions():
     yield get(held)
     yield post(WEB)
     yield from (delete(WEB, propagationPolicy=each, dryRun=["All"]) for each in ("Foreground", "Orphan"))
-    yield delete(manifest("v1", "Namespace", "default"))
+    yield delete(manifest("Namespace", "default"))
     yield post(idle_pod())
     yield delete(idle_pod())
     yield get(idle_pod())
@@ -153,7 +153,7 @@ def services():
 
 
 def pods():
-    account = manifest("v1", "ServiceAccount", "puller", imagePullSecrets=[{"name": "login"}])
+    account = manifest("ServiceAccount", "puller", imagePullSecrets=[{"name": "login"}])
     yield post(idle_pod())
     yield strategic(idle_pod(), {"spec": {"containers": [{"name": "app", "image": "myapp:v2"}]}})
     yield post(idle_pod("a", serviceAccountName="puller"))
@@ -166,14 +166,14 @@ def pods():
     yield post(sized("d", limits={"cpu": 1, "memory": "1Gi"}))
     yield merge(idle_pod(), {"status": {"message": "hello"}, "spec": {"hostname": "ignored"}}, subresource="status")
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    yield post(manifest("v1", "PersistentVolumeClaim", "data", spec=claim))
+    yield post(manifest("PersistentVolumeClaim", "data", spec=claim))
 
 
 def limit_ranges():
     each = {"default": {"cpu": "500m", "memory": "64Mi"}, "defaultRequest": {"cpu": "250m"}, "min": {"cpu": "100m"}}
     limits = [{"type": "Container", **each, "max": {"cpu": "1"}, "maxLimitRequestRatio": {"cpu": "4"}}]
     yield post(
-        manifest("v1", "LimitRange", "limits", spec={"limits": [*limits, {"type": "Pod", "max": {"memory": "100Mi"}}]})
+        manifest("LimitRange", "limits", spec={"limits": [*limits, {"type": "Pod", "max": {"memory": "100Mi"}}]})
     )
     yield post(idle_pod())
     yield post(sized("a", requests={"cpu": "50m"}))
@@ -185,7 +185,7 @@ def limit_ranges():
 
 def quotas():
     hard = {"pods": "2", "requests.cpu": "1", "limits.memory": "1Gi", "services.nodeports": "1", "count/secrets": "0"}
-    quota = manifest("v1", "ResourceQuota", "room", spec={"hard": hard})
+    quota = manifest("ResourceQuota", "room", spec={"hard": hard})
     half = {"requests": {"cpu": "500m"}, "limits": {"memory": "512Mi"}}
     yield post(sized("a", **half))
     yield post(quota)
@@ -193,12 +193,12 @@ def quotas():
     yield post(sized("b", limits={"cpu": 1, "memory": "1Gi"}))
     yield post(sized("b", **half))
     yield post(sized("c", **half))
-    yield post(manifest("v1", "Secret", "s"))
+    yield post(manifest("Secret", "s"))
     yield post(service(type="NodePort"))
     yield post(service("b"))
     yield merge(service("b"), {"spec": {"type": "NodePort"}})
     yield get(quota)
-    yield post(manifest("v1", "ResourceQuota", "a", spec={"hard": {"pods": "0"}, "scopes": ["BestEffort"]}))
+    yield post(manifest("ResourceQuota", "a", spec={"hard": {"pods": "0"}, "scopes": ["BestEffort"]}))
 
 
 def pod_security():
@@ -220,7 +220,7 @@ def pod_security():
 
 def network_policies():
     def policy(**spec):
-        return post(manifest("networking.k8s.io/v1", "NetworkPolicy", "web", spec=spec), **DRY)
+        return post(manifest("NetworkPolicy", "web", spec=spec), **DRY)
 
     yield from (policy(), policy(egress=[{}]), policy(egress=[]), policy(policyTypes=["Both"]))
     ports = {"port": 0}, {"port": "a_b"}, {"protocol": "ICMP"}, {"endPort": 2}, {"port": "a", "endPort": 2}

@@ -14,7 +14,8 @@ from releve.model.errors import ApiError
 from releve.model.kinds import kind_of
 from releve.model.objects import Key
 from releve.model.schema import message_of
-from tests.support.apiserver import config_map, create, deployment, env, manifest, on_virtual_time, pod, serve, service
+from tests.support.apiserver import create, on_virtual_time, serve
+from tests.support.manifests import config_map, deployment, env, manifest, pod, service
 
 SEEDS = range(int(os.environ.get("FUZZ_ROUNDS", 1)))
 
@@ -22,23 +23,22 @@ RESOURCES = {"requests": {"cpu": "100m", "memory": "1Mi"}, "limits": {"cpu": "1"
 MAIN = {"env": env(A=1, B=2), "ports": [{"containerPort": 80}], "resources": RESOURCES}
 BOUNDS = [{"type": "Container", "max": {"cpu": "9"}}, {"type": "PersistentVolumeClaim", "max": {"storage": "9Gi"}}]
 SUBJECTS = [
-    manifest("v1", "ResourceQuota", "room", spec={"hard": {"pods": "999", "cpu": "999", "services.nodeports": "999"}}),
-    manifest("v1", "LimitRange", "limits", spec={"limits": BOUNDS}),
-    manifest("v1", "Namespace", "shop", {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}),
-    manifest("policy/v1", "PodDisruptionBudget", "web", spec={"selector": {}, "minAvailable": 1}),
-    manifest("v1", "Secret", "login", stringData={"a": "b"}),
-    manifest("v1", "ServiceAccount", "default"),
+    manifest("ResourceQuota", "room", spec={"hard": {"pods": "999", "cpu": "999", "services.nodeports": "999"}}),
+    manifest("LimitRange", "limits", spec={"limits": BOUNDS}),
+    manifest("Namespace", "shop", {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}),
+    manifest("PodDisruptionBudget", "web", spec={"selector": {}, "minAvailable": 1}),
+    manifest("Secret", "login", stringData={"a": "b"}),
+    manifest("ServiceAccount", "default"),
     manifest(
-        "v1",
         "PersistentVolumeClaim",
         "data",
         spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
     ),
-    manifest("apps/v1", "StatefulSet", "db", spec=deployment()["spec"]),
+    manifest("StatefulSet", "db", spec=deployment()["spec"]),
     manifest(
-        "autoscaling/v1",
         "HorizontalPodAutoscaler",
         "web",
+        apiVersion="autoscaling/v1",
         spec={"maxReplicas": 3, "scaleTargetRef": {"kind": "Deployment", "name": "web", "apiVersion": "apps/v1"}},
     ),
     config_map(metadata={"finalizers": ["example.com/a"]}, a="1"),

@@ -7,9 +7,9 @@ from releve.apiserver.requests import PatchType, WriteOptions
 from releve.model.errors import ApiError
 from releve.model.kinds import DEFINITION
 from releve.model.objects import Key
-from tests.support.apiserver import manifest
 from tests.support.control_plane import on_control_plane
 from tests.support.definitions import ANYTHING, INTEGER, STRING, definition, fields, version
+from tests.support.manifests import manifest
 
 SCALARS = (None, True, 0, -1, 1.5, 2**70, "", "a", "map", "set", "object", "array", "atomic", "date-time", "(")
 KEYWORDS = (
@@ -50,7 +50,9 @@ async def test_no_schema_and_no_object_makes_the_server_fail(plane):
         if not (kind := plane.server.custom_kinds.get(("example.com/v1", "widgets"))):
             continue
         with suppress(ApiError):  # or most of what follows would find no object to change
-            await plane.server.create(kind, "default", manifest(kind.api_version, kind.name, "a"), WriteOptions())
+            await plane.server.create(
+                kind, "default", manifest(kind.name, "a", apiVersion=kind.api_version), WriteOptions()
+            )
         for _ in range(20):
             subresource = random.choice(["", "", "status", "scale"])
             body = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": "a"}}

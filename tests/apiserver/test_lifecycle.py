@@ -14,17 +14,8 @@ from releve.model.errors import ApiError
 from releve.model.kinds import BUDGET, CLAIM, DEPLOYMENT, NAMESPACE, POD, QUOTA, SERVICE, kind_of
 from releve.model.objects import Key, condition, is_terminating, key_of, moment_of
 from releve.sim.loop import EPOCH
-from tests.support.apiserver import (
-    config_map,
-    create,
-    deployment,
-    manifest,
-    on_virtual_time,
-    pod,
-    refusal,
-    serve,
-    service,
-)
+from tests.support.apiserver import create, on_virtual_time, refusal, serve
+from tests.support.manifests import config_map, deployment, manifest, pod, service
 
 WEB = {"labels": {"app": "web"}}
 
@@ -54,7 +45,7 @@ async def running(server, name="app", ready="True", **spec):
 
 async def budget(server, allowed, name="web", healthy=3, **spec):
     selector = {"matchLabels": WEB["labels"]}
-    made = await create(server, manifest("policy/v1", "PodDisruptionBudget", name, spec={"selector": selector, **spec}))
+    made = await create(server, manifest("PodDisruptionBudget", name, spec={"selector": selector, **spec}))
     status = {"observedGeneration": 1, "disruptionsAllowed": allowed, "currentHealthy": healthy, "desiredHealthy": 2}
     return await server.local.update_status({**made, "status": status})
 
@@ -101,7 +92,7 @@ async def test_a_second_deletion_can_only_shorten_the_grace():
 @on_virtual_time
 async def test_a_namespace_takes_nothing_new_and_goes_once_it_is_finalized():
     server = await serve()
-    await server.local.delete(await create(server, manifest("v1", "Namespace", "shop")))
+    await server.local.delete(await create(server, manifest("Namespace", "shop")))
     error = await refusal(create(server, config_map(metadata={"namespace": "shop"})))
     assert (error.code, error.details["causes"][0]["reason"]) == (403, "NamespaceTerminating")
 
@@ -115,7 +106,7 @@ async def test_a_namespace_takes_nothing_new_and_goes_once_it_is_finalized():
 async def test_a_claim_stays_until_the_last_pod_that_uses_it_has_gone():
     server = await serve()
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    claim = await create(server, manifest("v1", "PersistentVolumeClaim", "data", spec=spec))
+    claim = await create(server, manifest("PersistentVolumeClaim", "data", spec=spec))
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     users = [await running(server, name, volumes=volumes) for name in "ab"]
     await server.local.delete(claim)
@@ -162,7 +153,7 @@ async def test_no_pod_is_evicted_on_an_outdated_budget_or_under_two():
 @on_virtual_time
 async def test_simultaneous_creations_cannot_exceed_a_quota_and_finished_pods_free_it():
     server = await serve()
-    quota = await create(server, manifest("v1", "ResourceQuota", "room", spec={"hard": {"pods": "3"}}))
+    quota = await create(server, manifest("ResourceQuota", "room", spec={"hard": {"pods": "3"}}))
     outcomes = await asyncio.gather(*(create(server, pod(f"p{n}")) for n in range(10)), return_exceptions=True)
     assert [getattr(outcome, "code", 201) for outcome in outcomes] == [201] * 3 + [403] * 7
 
@@ -227,7 +218,9 @@ async def test_a_local_deletion_spares_a_namesake_and_a_pod_is_bound_once():
 async def test_an_autoscaler_is_one_object_in_either_version():
     server, key = await serve(), Key("default", "web")
     spec = {"maxReplicas": 3, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}}
-    old_style = manifest("autoscaling/v1", AUTOSCALER.name, "web", spec={**spec, "targetCPUUtilizationPercentage": 50})
+    old_style = manifest(
+        AUTOSCALER.name, "web", apiVersion="autoscaling/v1", spec={**spec, "targetCPUUtilizationPercentage": 50}
+    )
     await create(server, old_style)
     [cpu] = server.get(AUTOSCALER, key)["spec"]["metrics"]
     assert cpu["resource"] == {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 50}}

@@ -8,7 +8,8 @@ from releve.model.errors import ApiError
 from releve.model.kinds import CONFIG_MAP, SERVICE
 from releve.model.objects import Key
 from releve.model.selectors import Selector
-from tests.support.apiserver import config_map, create, on_virtual_time, serve
+from tests.support.apiserver import create, on_virtual_time, serve
+from tests.support.manifests import config_map
 
 WATCHED = {"labels": {"watched": "yes"}}
 INITIAL_EVENTS = {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan", "allowWatchBookmarks": "true"}

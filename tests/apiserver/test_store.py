@@ -19,7 +19,8 @@ from releve.apiserver.store import Store
 from releve.failure import Failure
 from releve.model.kinds import CONFIG_MAP, QUOTA
 from releve.model.objects import Key
-from tests.support.apiserver import config_map, create, manifest, on_real_time, refusal
+from tests.support.apiserver import create, on_real_time, refusal
+from tests.support.manifests import config_map, manifest
 
 SETTINGS = Key("default", "settings")
 
@@ -130,7 +131,7 @@ async def test_a_write_is_seen_by_writers_at_once_and_by_readers_only_when_durab
 @on_real_time
 async def test_a_full_disk_refuses_writes_changes_nothing_and_recovers(path):
     async with opened(path) as server:
-        await create(server, manifest("v1", "ResourceQuota", "room", spec={"hard": {"configmaps": "2"}}))
+        await create(server, manifest("ResourceQuota", "room", spec={"hard": {"configmaps": "2"}}))
         await create(server, config_map(colour="blue"))
         before = listed(server)
         with no_room():

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from releve.cli.main import main
-from tests.support.jobs import job
+from tests.support.manifests import job
 
 
 @pytest.mark.parametrize(("change", "refused"), [({"image": "task:2"}, True), ({"backoffLimit": 1}, False)])

@@ -7,14 +7,11 @@ from click.testing import CliRunner
 from releve.cli.main import main
 from tests.support import needs
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 CARELESS = Path(__file__).parents[2] / "examples/careless.yaml"
 CHART = Path(__file__).parents[1] / "release/sources/cases/chart"
 SETTINGS = f"check:\n  filename: {CARELESS}\n  fail-on: warning\n  output: json\ndrill:\n  rate: 50\n"
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def releve(words, settings, file=".releve.yaml"):

@@ -8,7 +8,7 @@ from releve.controllers.cronjob.decision import SCHEDULED_FOR
 from releve.model.kinds import CRON_JOB, JOB
 from releve.model.objects import Key
 from releve.reconcile.ownership import reference_to
-from tests.support.jobs import cron_job, job
+from tests.support.manifests import cron_job, job
 from tests.support.node import on_virtual_clock
 
 

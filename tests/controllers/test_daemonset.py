@@ -3,7 +3,8 @@
 import asyncio
 
 from releve.model.kinds import DAEMON_SET, NODE, POD
-from tests.support.control_plane import name_of, node, on_control_plane, rolling
+from tests.support.control_plane import node, on_control_plane
+from tests.support.manifests import name_of, rolling
 from tests.support.sets import daemon_set
 
 

@@ -7,9 +7,10 @@ import pytest
 from releve.apiserver.requests import DeleteOptions, PatchType, Query, WriteOptions
 from releve.model.kinds import CONFIG_MAP, DEFINITION, KINDS, NAMESPACE, QUOTA
 from releve.model.objects import Key, condition
-from tests.support.apiserver import manifest, refusal
-from tests.support.control_plane import MOMENT, on_control_plane, resource
+from tests.support.apiserver import refusal
+from tests.support.control_plane import MOMENT, on_control_plane
 from tests.support.definitions import definition, fields, version
+from tests.support.manifests import manifest
 
 WIDGETS = "widgets.example.com"
 HELD = {"finalizers": ["example.com/hold"]}
@@ -20,13 +21,13 @@ def served(plane, plural="widgets", at="v1"):
 
 
 async def add_widget(plane, name="one", namespace="default", metadata=None, **parts):
-    widget = manifest("example.com/v1", "Widget", name, metadata, **parts)
+    widget = manifest("Widget", name, metadata, apiVersion="example.com/v1", **parts)
     return (await plane.server.create(served(plane), namespace, widget, WriteOptions())).object
 
 
 def part_of(owner):
     reference = {"apiVersion": "example.com/v1", "kind": "Widget", "name": "one", "uid": owner["metadata"]["uid"]}
-    return resource("ConfigMap", "part", metadata={"ownerReferences": [reference]})
+    return manifest("ConfigMap", "part", metadata={"ownerReferences": [reference]})
 
 
 @on_control_plane
@@ -67,10 +68,10 @@ async def test_a_name_in_use_is_refused_until_it_is_free(plane):
 
 @on_control_plane
 async def test_custom_objects_count_under_a_quota_and_go_with_their_namespace(plane):
-    await plane.create(definition(), resource("Namespace", "team"))
+    await plane.create(definition(), manifest("Namespace", "team"))
     await add_widget(plane, namespace="team")
     await plane.create(
-        resource("ResourceQuota", "few", metadata={"namespace": "team"}, spec={"hard": {f"count/{WIDGETS}": "1"}})
+        manifest("ResourceQuota", "few", metadata={"namespace": "team"}, spec={"hard": {f"count/{WIDGETS}": "1"}})
     )
     assert plane.api.get(QUOTA, Key("team", "few"))["status"]["used"] == {f"count/{WIDGETS}": "1"}
     assert "exceeded quota" in (await refusal(add_widget(plane, "two", "team"))).message

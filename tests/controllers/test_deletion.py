@@ -4,7 +4,8 @@ from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE, NODE, POD, REP
 from releve.model.objects import Key, condition, controller_of, is_terminating
 from releve.reconcile.ownership import reference_to
 from releve.reconcile.writes import with_metadata
-from tests.support.control_plane import deployment, name_of, node, on_control_plane, resource, service
+from tests.support.control_plane import deployment, node, on_control_plane, service
+from tests.support.manifests import manifest, name_of
 
 
 def remaining(plane):
@@ -49,9 +50,9 @@ async def test_orphans_stay_and_are_adopted_again(plane):
 @on_control_plane
 async def test_one_owner_is_enough_even_if_it_is_terminating(plane):
     await plane.create(
-        resource("ConfigMap", "a"), resource("ConfigMap", "b", metadata={"finalizers": ["example.com/hold"]})
+        manifest("ConfigMap", "a"), manifest("ConfigMap", "b", metadata={"finalizers": ["example.com/hold"]})
     )
-    await plane.create(resource("ConfigMap", "child", metadata=owned_by(*plane.list(CONFIG_MAP))))
+    await plane.create(manifest("ConfigMap", "child", metadata=owned_by(*plane.list(CONFIG_MAP))))
     await plane.delete(CONFIG_MAP, "a")
     await plane.delete(CONFIG_MAP, "b")
     assert [each["name"] for each in plane.get(CONFIG_MAP, "child")["metadata"]["ownerReferences"]] == ["b"]
@@ -61,18 +62,18 @@ async def test_one_owner_is_enough_even_if_it_is_terminating(plane):
 
 @on_control_plane
 async def test_a_namesake_is_no_owner_and_an_unknown_kind_is_no_proof_of_absence(plane):
-    await plane.create(resource("ConfigMap", "parent"))
+    await plane.create(manifest("ConfigMap", "parent"))
     impostor = reference_to(plane.get(CONFIG_MAP, "parent")) | {"uid": "another"}
     for name, owner in {"misled": impostor, "foreign": impostor | {"kind": "Flock"}}.items():
-        await plane.create(resource("ConfigMap", name, metadata={"ownerReferences": [owner]}))
+        await plane.create(manifest("ConfigMap", name, metadata={"ownerReferences": [owner]}))
     await plane.create(node("one") | {"metadata": {"name": "one", "ownerReferences": [impostor]}})
     assert config_maps(plane) == ["foreign", "parent"] and plane.get(NODE, "one")
 
 
 @on_control_plane
 async def test_objects_that_own_each_other_can_be_deleted_in_the_foreground(plane):
-    await plane.create(resource("ConfigMap", "a"))
-    await plane.create(resource("ConfigMap", "b", metadata=owned_by(plane.get(CONFIG_MAP, "a"))))
+    await plane.create(manifest("ConfigMap", "a"))
+    await plane.create(manifest("ConfigMap", "b", metadata=owned_by(plane.get(CONFIG_MAP, "a"))))
     await plane.patch(CONFIG_MAP, "a", metadata=owned_by(plane.get(CONFIG_MAP, "b")))
     await plane.delete(CONFIG_MAP, "a", propagation="Foreground")
     assert not config_maps(plane)
@@ -80,11 +81,11 @@ async def test_objects_that_own_each_other_can_be_deleted_in_the_foreground(plan
 
 @on_control_plane
 async def test_a_namespace_is_emptied_pods_first_and_says_what_holds_it(plane):
-    held = resource("ConfigMap", "held", metadata={"finalizers": ["example.com/hold"]})
+    held = manifest("ConfigMap", "held", metadata={"finalizers": ["example.com/hold"]})
     content = [
         each | {"metadata": each["metadata"] | {"namespace": "team"}} for each in (deployment(), service(), held)
     ]
-    await plane.create(node("one"), resource("Namespace", "team"), *content)
+    await plane.create(node("one"), manifest("Namespace", "team"), *content)
     await plane.delete(NAMESPACE, "team")
     assert list(map(is_terminating, plane.api.list(POD))) == [True] * 3
     assert not is_terminating(plane.api.get(CONFIG_MAP, Key("team", "held")))

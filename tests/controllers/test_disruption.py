@@ -5,8 +5,9 @@ import pytest
 from releve.model.kinds import BUDGET, DEPLOYMENT, POD
 from releve.model.objects import condition, timestamp
 from releve.sim.loop import wall_clock
-from tests.support.control_plane import budget, deployment, name_of, node, on_control_plane, pod, resource
+from tests.support.control_plane import deployment, node, on_control_plane, pod
 from tests.support.definitions import scalable_widget
+from tests.support.manifests import budget, manifest, name_of
 
 
 def counts(plane):
@@ -40,7 +41,7 @@ async def test_percentages_round_up_and_count_the_deployments_scale(plane, limit
 @on_control_plane
 async def test_a_scale_up_counts_even_when_no_pod_can_be_made(plane):
     await plane.create(
-        resource("ResourceQuota", "few", spec={"hard": {"pods": "3"}}), deployment(), budget(maxUnavailable=1)
+        manifest("ResourceQuota", "few", spec={"hard": {"pods": "3"}}), deployment(), budget(maxUnavailable=1)
     )
     await plane.start()
     await plane.patch(DEPLOYMENT, spec={"replicas": 5})

@@ -1,7 +1,8 @@
 import asyncio
 
 from releve.model.kinds import DEPLOYMENT, ENDPOINT_SLICE, ENDPOINTS, NODE, POD, SERVICE
-from tests.support.control_plane import deployment, name_of, node, on_control_plane, pod, resource, service
+from tests.support.control_plane import deployment, node, on_control_plane, pod, service
+from tests.support.manifests import manifest, name_of
 
 
 def endpoints(plane):
@@ -100,7 +101,7 @@ async def test_a_slice_that_someone_edits_or_deletes_is_restored(plane):
 
 @on_control_plane
 async def test_a_service_without_a_selector_keeps_the_endpoints_it_was_given(plane):
-    given = resource("Endpoints", "web", subsets=[{"addresses": [{"ip": "10.0.0.1"}], "ports": [{"port": 80}]}])
+    given = manifest("Endpoints", "web", subsets=[{"addresses": [{"ip": "10.0.0.1"}], "ports": [{"port": 80}]}])
     await plane.create(node("one"), given, service(selector=None), pod())
     await plane.start()
     assert plane.get(ENDPOINTS)["subsets"][0]["addresses"] == [{"ip": "10.0.0.1"}]

@@ -8,8 +8,8 @@ from releve.model.jobs import final_condition
 from releve.model.kinds import JOB, POD, QUOTA
 from releve.model.objects import Key, condition, key_of, moment_of
 from releve.model.pods import is_active
-from tests.support.jobs import job
-from tests.support.node import container, manifest, on_virtual_clock
+from tests.support.manifests import job, manifest
+from tests.support.node import container, on_virtual_clock
 
 TASK = Key("default", "task")
 INDEX = "batch.kubernetes.io/job-completion-index"

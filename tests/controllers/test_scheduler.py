@@ -5,7 +5,8 @@ import pytest
 
 from releve.model.kinds import CLAIM, DEPLOYMENT, NODE, POD
 from releve.model.objects import condition
-from tests.support.control_plane import deployment, node, on_control_plane, pod, resource
+from tests.support.control_plane import deployment, node, on_control_plane, pod
+from tests.support.manifests import claim
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REQUIRED, PREFERRED = (
@@ -54,12 +55,6 @@ def host_port(**port):
 
 def mounting(name):
     return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]}
-
-
-def claim(mode):
-    return resource(
-        "PersistentVolumeClaim", "data", spec={"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
-    )
 
 
 def placement(plane):
@@ -215,7 +210,7 @@ async def test_a_gated_pod_waits_for_its_gate(plane):
 async def test_a_claim_is_awaited_bound_and_shared_as_its_mode_allows(plane, mode, counts):
     await plane.create(*THREE, deployment(pod_spec=mounting("data")))
     assert plane.events("FailedScheduling") == ['0/3 nodes are available: persistentvolumeclaim "data" not found.'] * 3
-    await plane.create(claim(mode))
+    await plane.create(claim(accessModes=[mode]))
     assert plane.get(CLAIM, "data")["status"] == {
         "phase": "Bound",
         "accessModes": [mode],

@@ -6,7 +6,8 @@ import pytest
 
 from releve.model.kinds import BUDGET, CLAIM, CONTROLLER_REVISION, POD, QUOTA, STATEFUL_SET
 from releve.model.objects import clone, controller_of, is_terminating
-from tests.support.control_plane import budget, name_of, node, on_control_plane, pod, resource
+from tests.support.control_plane import node, on_control_plane, pod
+from tests.support.manifests import budget, manifest, name_of
 from tests.support.sets import DATA, keeping, stateful_set
 
 
@@ -134,7 +135,7 @@ async def test_a_name_too_long_for_its_label_makes_no_pod_as_on_kubernetes(plane
 
 @on_control_plane
 async def test_a_raised_quota_takes_effect_at_once(plane):
-    quota = resource("ResourceQuota", "web", spec={"hard": {"pods": "1"}})
+    quota = manifest("ResourceQuota", "web", spec={"hard": {"pods": "1"}})
     await plane.create(quota, stateful_set(podManagementPolicy="Parallel"))
     await asyncio.sleep(100)
     assert names(plane) == ["web-0"] and plane.get(STATEFUL_SET)["status"]["replicas"] == 1

@@ -7,20 +7,16 @@ import pytest
 from releve.model.errors import ApiError
 from releve.model.kinds import CLAIM, STORAGE_CLASS, VOLUME
 from releve.node.runtime import HostPath, Local, Provisioned
-from tests.support.node import manifest, on_virtual_clock, pod
+from tests.support.manifests import claim, manifest
+from tests.support.node import on_virtual_clock, pod
 
 ONCE = ["ReadWriteOnce"]
-
-
-def claim(name="data", size="1Gi", **spec):
-    spec = {"accessModes": ONCE, "resources": {"requests": {"storage": size}}, **spec}
-    return manifest("PersistentVolumeClaim", name, spec=spec)
 
 
 def volume(name="disk", size="1Gi", labels=None, **spec):
     source = {} if "local" in spec else {"hostPath": {"path": f"/srv/{name}"}}
     spec = {"accessModes": ONCE, "capacity": {"storage": size}, "storageClassName": "manual", **source, **spec}
-    return manifest("PersistentVolume", name, spec=spec, metadata={"name": name, "labels": labels or {}})
+    return manifest("PersistentVolume", name, {"labels": labels or {}}, spec=spec)
 
 
 def on_node(node):
@@ -30,7 +26,7 @@ def on_node(node):
 
 
 def storage_class(name="manual", provisioner="kubernetes.io/no-provisioner", **fields):
-    return manifest("StorageClass", name, apiVersion="storage.k8s.io/v1", provisioner=provisioner, **fields)
+    return manifest("StorageClass", name, provisioner=provisioner, **fields)
 
 
 def user(name="app", claim_name="data", **spec):

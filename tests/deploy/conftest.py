@@ -22,9 +22,8 @@ from releve.model.kinds import DEPLOYMENT, NAMESPACE, POD, SERVICE_ACCOUNT
 from releve.model.objects import Key
 from releve.model.pods import is_active
 from tests.support import needs
-from tests.support.apiserver import manifest
 from tests.support.cluster import run
-from tests.support.releases import main_of
+from tests.support.manifests import main_of, manifest
 
 
 class Site:
@@ -64,12 +63,12 @@ class Site:
 
     def as_account(self, rules=(), cluster_role=""):
         """The same namespace, for a service account with those rights alone."""
-        rbac, account = "rbac.authorization.k8s.io/v1", {"kind": "ServiceAccount", "name": "pipeline"}
+        account = {"kind": "ServiceAccount", "name": "pipeline"}
         role = {"kind": "ClusterRole", "name": cluster_role} if cluster_role else {"kind": "Role", "name": "pipeline"}
         self.create(
-            manifest("v1", "ServiceAccount", "pipeline"),
-            manifest(rbac, "Role", "pipeline", rules=list(rules)),
-            manifest(rbac, "RoleBinding", "pipeline", roleRef=role, subjects=[account]),
+            manifest("ServiceAccount", "pipeline"),
+            manifest("Role", "pipeline", rules=list(rules)),
+            manifest("RoleBinding", "pipeline", roleRef=role, subjects=[account]),
         )
         path = path_of(SERVICE_ACCOUNT, self.namespace, "pipeline") + "/token"
         asked = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
@@ -140,5 +139,5 @@ def unmade_site(request, tmp_path):
 
 @pytest.fixture
 def site(unmade_site):
-    unmade_site.ask(lambda client: client.create(manifest("v1", "Namespace", unmade_site.namespace)))
+    unmade_site.ask(lambda client: client.create(manifest("Namespace", unmade_site.namespace)))
     return unmade_site

@@ -5,9 +5,9 @@ import pytest
 from releve.deploy.configuration import RESTART_OWED
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, NAMESPACE, REPLICA_SET, SECRET, SERVICE
 from releve.release.apply import apply
-from tests.support.apiserver import config_map, manifest, service
 from tests.support.cluster import RELEVE
-from tests.support.releases import FROM_SETTINGS, app, main_of, web_service
+from tests.support.manifests import config_map, main_of, manifest, service
+from tests.support.releases import FROM_SETTINGS, app, web_service
 
 
 def idle(**overrides):
@@ -45,7 +45,7 @@ def test_one_bad_document_changes_nothing(site):
 
 
 def test_objects_in_a_namespace_of_the_same_run_are_tried_before_it_is_made(unmade_site):
-    site, namespace = unmade_site, manifest("v1", "Namespace", unmade_site.namespace)
+    site, namespace = unmade_site, manifest("Namespace", unmade_site.namespace)
     assert "not found" in site.deploy(idle())["reason"]
     assert "spec.replicas" in site.deploy(app(replicas=-1), namespace)["reason"]
     assert site.get(NAMESPACE, site.namespace) is None
@@ -53,19 +53,19 @@ def test_objects_in_a_namespace_of_the_same_run_are_tried_before_it_is_made(unma
 
 
 def test_a_pod_may_use_an_account_of_the_same_run(site):
-    lone = manifest("v1", "Pod", "app", spec=app(pod_spec={"serviceAccountName": "runner"})["spec"]["template"]["spec"])
+    lone = manifest("Pod", "app", spec=app(pod_spec={"serviceAccountName": "runner"})["spec"]["template"]["spec"])
     assert site.deploy(lone)["outcome"] == "failed"
-    assert site.deploy(lone, manifest("v1", "ServiceAccount", "runner"))["outcome"] == "deployed"
+    assert site.deploy(lone, manifest("ServiceAccount", "runner"))["outcome"] == "deployed"
 
 
 def test_a_kind_that_the_cluster_lacks_is_refused_before_anything_is_written(site):
-    result = site.deploy(config_map(), manifest("example.com/v1", "Widget", "w"))
+    result = site.deploy(config_map(), manifest("Widget", "w", apiVersion="example.com/v1"))
     assert 'no matches for kind "Widget"' in result["reason"]
     assert site.get(CONFIG_MAP, "settings") is None
 
 
 def test_a_refused_secret_is_not_quoted(site):
-    secret = manifest("v1", "Secret", "login", stringData={"word": "hunter22"})
+    secret = manifest("Secret", "login", stringData={"word": "hunter22"})
     site.deploy(secret)
     done = site.command([{**secret, "typo": 1}])
     assert done.exit_code == 1 and "typo" in done.output
@@ -74,7 +74,7 @@ def test_a_refused_secret_is_not_quoted(site):
 
 def test_an_unchanged_release_rolls_nothing(site):
     both = [{"name": name.lower(), "port": 53, "protocol": name} for name in ("TCP", "UDP")]
-    secret = manifest("v1", "Secret", "login", stringData={"word": "hello"})
+    secret = manifest("Secret", "login", stringData={"word": "hello"})
     main = {"envFrom": FROM_SETTINGS, "resources": {"limits": {"cpu": 0.5}}}
     release = (idle(main=main, paused=False), service(type="NodePort", ports=both), config_map(a="1"), secret)
     assert [site.deploy(*release)["outcome"] for _ in range(3)] == ["deployed", "unchanged", "unchanged"]
@@ -95,7 +95,7 @@ def test_what_left_the_manifest_goes_and_what_others_set_stays(site):
 
 def test_a_key_removed_from_string_data_leaves_the_secret(site):
     for texts in ({"a": "1", "b": "2"}, {"a": "1"}):
-        site.deploy(manifest("v1", "Secret", "login", stringData=texts))
+        site.deploy(manifest("Secret", "login", stringData=texts))
     assert site.get(SECRET, "login")["data"] == {"a": "MQ=="}
 
 
@@ -134,7 +134,7 @@ def test_changed_configuration_rolls_the_deployments_that_use_it_and_no_other(si
         }
 
     def login(word):
-        return manifest("v1", "Secret", "login", stringData={"word": word})
+        return manifest("Secret", "login", stringData={"word": word})
 
     web, bystander = idle(main={"envFrom": FROM_SETTINGS}), idle(name="bystander")
     site.deploy(web, bystander, config_map(a="1"), login("a"))

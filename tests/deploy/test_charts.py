@@ -8,8 +8,8 @@ import pytest
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, JOB, POD, SECRET
 from releve.model.pods import is_active
 from tests.support import needs
-from tests.support.apiserver import config_map, manifest
 from tests.support.cluster import run
+from tests.support.manifests import config_map, manifest
 from tests.support.releases import FROM_SETTINGS, app, job, web_service
 
 pytestmark = needs.programs("helm")
@@ -99,7 +99,7 @@ def test_a_revision_that_a_killed_helm_left_pending_does_not_block_the_next_run(
 
 def test_pods_get_the_old_secret_back_when_the_old_chart_follows_an_interrupted_one(site, chart, helm, interrupt):
     def release(status):
-        secret = manifest("v1", "Secret", "login", stringData={"STATUS": status})
+        secret = manifest("Secret", "login", stringData={"STATUS": status})
         return chart(app(main={"envFrom": [{"secretRef": {"name": "login"}}]}), web_service(), secret)
 
     site.deploy(release("200"))

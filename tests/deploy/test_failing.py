@@ -6,9 +6,9 @@ import pytest
 from releve.model.kinds import CONFIG_MAP, DAEMON_SET, DEPLOYMENT, POD, SECRET, SERVICE, STATEFUL_SET, kind_of
 from releve.model.pods import is_ready
 from releve.release import obstacles
-from tests.support.apiserver import config_map, manifest, service
 from tests.support.cluster import eventually
-from tests.support.releases import FROM_SETTINGS, app, job, main_of
+from tests.support.manifests import config_map, main_of, manifest, service
+from tests.support.releases import FROM_SETTINGS, app, job
 
 NEVER_READY = {"READY_AFTER": "never"}
 SOON = ("--timeout", "2s")
@@ -47,7 +47,7 @@ def test_a_crash_loop_restores_the_template_and_the_configuration_and_waits_unti
         script = 'echo "starting in $MODE mode with $word"; test $MODE = good && exec sleep 600'
         sources = [*FROM_SETTINGS, {"secretRef": {"name": "login"}}]
         main = {"image": "busybox:1.35", "command": ["sh", "-c", script], "envFrom": sources, "readinessProbe": None}
-        secret = manifest("v1", "Secret", "login", stringData={"word": word})
+        secret = manifest("Secret", "login", stringData={"word": word})
         return app(main=main, strategy={"type": "Recreate"}), config_map(MODE=mode), secret, service(**ports)
 
     site.deploy(*release("good", "first"))
@@ -144,7 +144,7 @@ def test_someone_elses_newer_release_is_not_rolled_back(site):
     assert main_of(site.get(DEPLOYMENT, "web"))["image"] == "myapp:v2"
 
 
-@pytest.mark.parametrize("created", [config_map(), manifest("v1", "Secret", "settings")], ids=["ConfigMap", "Secret"])
+@pytest.mark.parametrize("created", [config_map(), manifest("Secret", "settings")], ids=["ConfigMap", "Secret"])
 def test_a_rollback_keeps_new_configuration_that_the_old_template_requires(site, created):
     source = {"ConfigMap": "configMapRef", "Secret": "secretRef"}[created["kind"]]
     reading = {"envFrom": [{source: {"name": "settings"}}]}
@@ -164,7 +164,7 @@ def test_a_rollback_removes_what_only_the_new_pods_read_and_a_first_release_stay
 
 
 def test_a_secret_that_only_the_cluster_holds_is_hidden_in_the_log(site):
-    secret = manifest("v1", "Secret", "db", stringData={"URL": "postgres://shop:s3cr3t%21@db/shop"})
+    secret = manifest("Secret", "db", stringData={"URL": "postgres://shop:s3cr3t%21@db/shop"})
     site.ask(lambda client: client.create(secret))
     script = "echo $URL; echo 'bad password s3cr3t!'; printf %s $URL | base64; exec sleep 600"
     main = {"image": "busybox:1.35", "command": ["sh", "-c", script], "envFrom": [{"secretRef": {"name": "db"}}]}

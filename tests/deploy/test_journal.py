@@ -2,14 +2,14 @@ import zlib
 from base64 import b64decode, b64encode
 
 from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, JOB, SECRET
-from tests.support.apiserver import config_map, manifest
+from tests.support.manifests import config_map, manifest
 from tests.support.releases import FROM_SETTINGS, app, job, web_service
 
 BAKE = "judging.judge.Judge.release"
 
 
 def login(word):
-    return manifest("v1", "Secret", "login", stringData={"word": word})
+    return manifest("Secret", "login", stringData={"word": word})
 
 
 def test_the_run_after_an_interrupted_one_still_knows_the_earlier_version(site, interrupt):

@@ -2,8 +2,8 @@ import pytest
 
 from releve.model.kinds import POD, QUOTA
 from releve.release.obstacles import crashes_of
-from tests.support.apiserver import config_map, manifest
 from tests.support.cluster import eventually
+from tests.support.manifests import config_map, manifest
 from tests.support.releases import app, job
 
 SOON = ["--timeout=3s", "--no-rollback"]
@@ -34,7 +34,7 @@ def test_a_quota_is_waited_for_while_a_stopping_pod_holds_it_and_no_longer(site)
         "pod_spec": {"terminationGracePeriodSeconds": 5},
     }
     one_by_one = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
-    site.create(manifest("v1", "ResourceQuota", "pods", spec={"hard": {"pods": "1"}}))
+    site.create(manifest("ResourceQuota", "pods", spec={"hard": {"pods": "1"}}))
     eventually(lambda: site.get(QUOTA, "pods").get("status"))
     site.deploy(app(strategy=one_by_one, **slow))
     assert site.deploy(app(strategy=one_by_one, image="myapp:v2"))["outcome"] == "deployed"
@@ -48,7 +48,7 @@ def test_a_pod_with_no_node_is_waited_for_until_an_autoscaler_declines_it(site):
         about = {"kind": "Pod", "apiVersion": "v1"} | {
             name: pod["metadata"][name] for name in ("name", "namespace", "uid")
         }
-        site.create(manifest("v1", "Event", "declined", involvedObject=about, reason="NotTriggerScaleUp"))
+        site.create(manifest("Event", "declined", involvedObject=about, reason="NotTriggerScaleUp"))
 
     homeless = app(pod_spec={"nodeSelector": {"pool": "absent"}})
     assert "timed out after 3s" in site.deploy(homeless, flags=SOON)["reason"]

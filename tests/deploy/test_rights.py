@@ -1,8 +1,7 @@
 from releve.model.kinds import CONFIG_MAP, SECRET
-from tests.support.apiserver import manifest
+from tests.support.manifests import manifest
 from tests.support.releases import app, web_service
 
-RBAC = "rbac.authorization.k8s.io/v1"
 LEAST = [
     {"apiGroups": ["", "apps"], "resources": ["deployments", "services"], "verbs": ["get", "create", "patch"]},
     {"apiGroups": ["", "apps"], "resources": ["deployments", "replicasets", "pods"], "verbs": ["list", "watch"]},
@@ -25,8 +24,8 @@ def test_an_admin_of_the_namespace_ships_a_new_role_with_its_binding(site):
     def release(resource):
         account = {"kind": "ServiceAccount", "name": "default"}
         return (
-            manifest(RBAC, "RoleBinding", resource, roleRef={"kind": "Role", "name": resource}, subjects=[account]),
-            manifest(RBAC, "Role", resource, rules=[{"apiGroups": [""], "resources": [resource], "verbs": ["list"]}]),
+            manifest("RoleBinding", resource, roleRef={"kind": "Role", "name": resource}, subjects=[account]),
+            manifest("Role", resource, rules=[{"apiGroups": [""], "resources": [resource], "verbs": ["list"]}]),
         )
 
     admin = site.as_account(cluster_role="admin")

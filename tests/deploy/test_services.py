@@ -1,14 +1,14 @@
 import pytest
 
 from releve.model.kinds import DEPLOYMENT, INGRESS, SECRET, SERVICE
-from tests.support.apiserver import manifest, service
+from tests.support.manifests import manifest, service
 from tests.support.releases import app, labelled, web_service
 
 
 def ingress(name, port=80):
     path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": port}}}}
     spec = {"ingressClassName": "elsewhere", "rules": [{"host": "shop.example.com", "http": {"paths": [path]}}]}
-    return manifest("networking.k8s.io/v1", "Ingress", "web", spec=spec)
+    return manifest("Ingress", "web", spec=spec)
 
 
 def test_what_would_lead_nowhere_is_never_written(site):

@@ -6,7 +6,7 @@ from releve.model.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SERVICE
 from releve.model.pods import is_finished
 from releve.release.apply import apply
 from releve.release.staging import is_copy
-from tests.support.apiserver import config_map, manifest
+from tests.support.manifests import config_map, manifest
 from tests.support.releases import FROM_SETTINGS, app, web_service
 
 STRATEGIES = pytest.mark.parametrize("strategy", ["canary", "blue-green"])
@@ -22,13 +22,11 @@ def release(**settings):
         web_service(),
         config_map(**settings),
         manifest(
-            "autoscaling/v2",
             "HorizontalPodAutoscaler",
             "web",
             spec={"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 2},
         ),
         manifest(
-            "policy/v1",
             "PodDisruptionBudget",
             "web",
             spec={"selector": {"matchLabels": {"app": "web"}}, "maxUnavailable": 0},

@@ -8,7 +8,8 @@ import pytest
 from releve.drill.coverage import Coverage
 from releve.drill.settings import DrillSettings
 from releve.model.kinds import INGRESS
-from tests.support.drill import deployment, other, release, service, within
+from tests.support.drill import deployment, release, service
+from tests.support.manifests import manifest, within
 
 REAL = SimpleNamespace(serves_ingress=False, gateway="", own_request=None, scope="scratch")
 APPS = [each(name) for name in ("web", "api") for each in (deployment, service)]
@@ -19,7 +20,7 @@ def ingress(**backends):
         {"path": f"/{path}", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": number}}}}
         for path, (name, number) in backends.items()
     ]
-    return other("networking.k8s.io/v1", "Ingress", spec={"rules": [{"host": "shop.test", "http": {"paths": paths}}]})
+    return manifest("Ingress", spec={"rules": [{"host": "shop.test", "http": {"paths": paths}}]})
 
 
 def coverage(*new):

@@ -20,6 +20,8 @@ from releve.release.sources.request import Request
 from tests.support import needs
 from tests.support.drill import deployment, history, service, sleep, text_of
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 EXAMPLE = Path(__file__).parents[2] / "examples/shop"
 
 
@@ -37,11 +39,6 @@ def waits(obj):
 
 def grows(obj):
     obj["spec"]["replicas"] += 1
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def web_in(manifests):

@@ -14,7 +14,8 @@ from releve.drill.session import Session
 from releve.drill.settings import DrillSettings, Unfinished
 from releve.model.kinds import DAEMON_SET, EVENT, JOB
 from releve.release.redaction import Redactor
-from tests.support.drill import deployment, history, other, port_timeline, release, result, service, timeline_of
+from tests.support.drill import deployment, history, port_timeline, release, result, service, timeline_of
+from tests.support.manifests import manifest
 
 TOKEN = "".join(f"k{number}" for number in range(200))
 JOB_SPEC = {"template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "job", "image": "job"}]}}}
@@ -27,10 +28,10 @@ class Cluster:
         entries = release(deployment(), service())
         self.web = port_timeline()
         self.timeline = timeline_of({self.web: []}, began=0)
-        self.observer = Observer(self.timeline, entries + release(other("batch/v1", "Job", "job", spec=JOB_SPEC)))
+        self.observer = Observer(self.timeline, entries + release(manifest("Job", "job", spec=JOB_SPEC)))
         self.news, self.listed, self.log_lines = [], [], {}
         progress = SimpleNamespace(show=lambda _: self.news and self.news.pop(0)(), say=print)
-        redact = Redactor([other("v1", "Secret", stringData={"token": TOKEN})])
+        redact = Redactor([manifest("Secret", stringData={"token": TOKEN})])
         self.session = Session(self, OwnCluster({}), self.observer, DrillSettings(timeout=timeout), progress, redact)
         self.pod_spec = entries.workloads[0].stored["spec"]["template"]["spec"]
 
@@ -87,7 +88,7 @@ def test_the_crash_of_a_pod_that_has_been_replaced_counts_if_it_followed_a_hook(
 
 
 def test_a_job_that_is_deleted_as_it_fails_is_not_taken_for_done():
-    cluster, job = Cluster(), other("batch/v1", "Job", metadata={"name": "job", "uid": "job"}, spec={})
+    cluster, job = Cluster(), manifest("Job", metadata={"name": "job", "uid": "job"}, spec={})
     cluster.session.tracker.note_written(JOB, job)
     failure = {"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"}
     cluster.observer.cache.see(JOB, Change("DELETED", job | {"status": {"conditions": [failure]}}))
@@ -102,7 +103,7 @@ def test_an_old_worker_in_a_crash_loop_holds_up_only_the_scenario():
     cluster.show_pod("worker", containerStatuses=[status])
     tracker, worker = (
         cluster.session.tracker,
-        other("apps/v1", "DaemonSet", metadata={"name": "w", "uid": "job"}, spec={}),
+        manifest("DaemonSet", metadata={"name": "w", "uid": "job"}, spec={}),
     )
     tracker.note_written(DAEMON_SET, worker, is_dispensable=True)
     assert tracker.hopeless(now=0) is None and tracker.has_rolled_out()

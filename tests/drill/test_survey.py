@@ -11,7 +11,8 @@ from releve.release.default_requests import GRPC_HEALTH, default_requests
 from releve.release.objects import Entry, Release
 from releve.release.ports import served_ports
 from releve.release.requests import Request
-from tests.support.drill import deployment, other, port_timeline, release, result, service
+from tests.support.drill import deployment, port_timeline, release, result, service
+from tests.support.manifests import manifest
 
 READY, ROOT = Request("GET", "/ready", is_default=True), Request("GET", "/", is_default=True)
 TCP_PROBE = {"tcpSocket": {"port": 8080}}
@@ -21,7 +22,7 @@ HEALTH = str(GRPC_HEALTH)
 def ingress(*paths):
     backend = {"service": {"name": "web", "port": {"number": 80}}}
     paths = [{"path": path, "pathType": "ImplementationSpecific", "backend": backend} for path in paths]
-    return other("networking.k8s.io/v1", "Ingress", spec={"rules": [{"host": "*.shop.test", "http": {"paths": paths}}]})
+    return manifest("Ingress", spec={"rules": [{"host": "*.shop.test", "http": {"paths": paths}}]})
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ def test_a_port_is_sent_what_its_old_version_serves(responses, seconds, served, 
 
 @pytest.mark.parametrize(("program", "names"), [("Helm", ["Service web"]), ("kustomize", [])])
 def test_only_helm_deletes_what_a_release_no_longer_has(program, names):
-    kept = other("v1", "ConfigMap")
+    kept = manifest("ConfigMap")
     kept["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
     origin = Origin(program, "shop")
     old = Release(

@@ -1,7 +1,8 @@
 """Node maintenance, with the real kubectl and real containers."""
 
 from tests.support import cluster, needs
-from tests.support.control_plane import budget, deployment, name_of, service
+from tests.support.control_plane import deployment, service
+from tests.support.manifests import budget, name_of
 
 pytestmark = [needs.kubectl, needs.containers]
 

@@ -15,7 +15,8 @@ from click.testing import CliRunner
 from releve.cli.up import up
 from tests.support import needs
 from tests.support.cluster import APP_ON_HOST, eventually, started
-from tests.support.node import container, manifest, service
+from tests.support.manifests import manifest
+from tests.support.node import container, service
 from tests.support.tls import self_signed
 
 pytestmark = needs.kubectl
@@ -30,7 +31,7 @@ def release(image):
     template = {"metadata": {"labels": labels}, "spec": {"containers": [main]}}
     deployment = manifest("Deployment", "web", spec={"selector": {"matchLabels": labels}, "template": template})
     data = {name: base64.b64encode(pem.encode()).decode() for name, pem in (("tls.crt", CHAIN), ("tls.key", KEY))}
-    return deployment | {"apiVersion": "apps/v1"}, service(), manifest("Secret", "tls", data=data)
+    return deployment, service(), manifest("Secret", "tls", data=data)
 
 
 def connect(port):

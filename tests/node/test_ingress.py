@@ -9,9 +9,9 @@ from releve.daemon import not_acted_on
 from releve.model.ingresses import CLASS_ANNOTATION, IS_DEFAULT
 from releve.model.kinds import INGRESS
 from releve.node.router import Certificate, IngressRule
-from tests.support.node import manifest, on_virtual_clock, pod, service
+from tests.support.manifests import manifest
+from tests.support.node import on_virtual_clock, pod, service
 
-NETWORKING = {"apiVersion": "networking.k8s.io/v1"}
 ADDRESS = {"ip": "127.0.0.1", "ports": [{"port": 8080, "protocol": "TCP"}, {"port": 8443, "protocol": "TCP"}]}
 
 
@@ -21,8 +21,8 @@ def backend(name="web"):
 
 def ingress(name="shop", annotations=None, path="/", to=None, **spec):
     paths = [{"path": path, "pathType": "Prefix", "backend": to or backend()}]
-    made = manifest("Ingress", name, spec={"rules": [{"host": "shop.test", "http": {"paths": paths}}], **spec})
-    return made | NETWORKING | {"metadata": {"name": name, "annotations": annotations or {}}}
+    spec = {"rules": [{"host": "shop.test", "http": {"paths": paths}}], **spec}
+    return manifest("Ingress", name, {"annotations": annotations or {}}, spec=spec)
 
 
 def secret(name, chain):
@@ -106,7 +106,7 @@ async def test_an_ingress_that_moves_to_another_class_loses_its_address(b):
 
 @on_virtual_clock()
 async def test_a_default_class_that_the_user_installs_comes_before_ours(b):
-    traefik = manifest("IngressClass", "traefik", spec={"controller": "traefik.io/ingress-controller"}) | NETWORKING
+    traefik = manifest("IngressClass", "traefik", spec={"controller": "traefik.io/ingress-controller"})
     traefik["metadata"]["annotations"] = {IS_DEFAULT: "true"}
     await apply(b, traefik, ingress())
     assert b.get(INGRESS, "shop")["spec"]["ingressClassName"] == "traefik" and b.router.ingress is None

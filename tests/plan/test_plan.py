@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.plan.manifests import ANTI_AFFINITY, SIZED, core, probe, summary, web
+from tests.plan.manifests import ANTI_AFFINITY, SIZED, probe, summary, web
+from tests.support.manifests import manifest
 
 
 def test_the_waves_are_drawn(invoke):
@@ -79,7 +80,7 @@ def test_changes_that_roll_nothing(forecast, new, reason, extremes):
 
 def test_a_changed_configmap_restarts_no_pod(forecast):
     reader = web(main={"envFrom": [{"configMapRef": {"name": "settings"}}]})
-    new, old = ([reader, core("ConfigMap", "settings", data={"A": value})] for value in "21")
+    new, old = ([reader, manifest("ConfigMap", "settings", data={"A": value})] for value in "21")
     assert "ConfigMap settings changes, but no pod restarts" in forecast(new, old)["reason"]
 
 
@@ -91,7 +92,7 @@ def test_a_changed_configmap_restarts_no_pod(forecast):
         ([web(pod=ANTI_AFFINITY)], ["--nodes", "3"], "didn't match pod anti-affinity rules"),
         ([web(main=SIZED)], ["--nodes", "1", "--node-cpu", "1500m"], "Insufficient cpu"),
         ([web(main=SIZED)], ["--node-memory", "1.5Gi"], "Insufficient memory"),
-        ([web(), core("ResourceQuota", "few", spec={"hard": {"pods": "3"}})], [], "exceeded quota: few"),
+        ([web(), manifest("ResourceQuota", "few", spec={"hard": {"pods": "3"}})], [], "exceeded quota: few"),
         ([web(main={"livenessProbe": probe()})], ["--start-time", "20s"], "failed liveness probe"),
         ([web(progressDeadlineSeconds=10)], ["--start-time", "20s"], "do not become ready"),
         (
@@ -121,7 +122,7 @@ def test_a_node_that_pods_name_is_supplied(forecast):
 
 def test_a_claim_for_one_node_is_said_to_hold_nothing_up(forecast):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    assert "ReadWriteOnce" in forecast([web(), core("PersistentVolumeClaim", "data", spec=spec)])["assumptions"]
+    assert "ReadWriteOnce" in forecast([web(), manifest("PersistentVolumeClaim", "data", spec=spec)])["assumptions"]
 
 
 def test_a_paused_deployment_is_not_said_to_make_a_revision(invoke):
@@ -139,7 +140,7 @@ def test_an_export_from_a_cluster_keeps_what_others_have_set(forecast):
 
 def test_a_missing_key_stalls(forecast):
     reader = web(main={"env": [{"name": "A", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": "typo"}}}]})
-    assert "couldn't find key typo" in forecast([reader, core("ConfigMap", "settings")], [web()])["reason"]
+    assert "couldn't find key typo" in forecast([reader, manifest("ConfigMap", "settings")], [web()])["reason"]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +185,7 @@ def test_what_the_manifests_take_for_granted_is_supplied_and_said(forecast):
 def test_an_autoscaler_gives_the_size_that_a_deployment_leaves_out(forecast):
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     spec = {"scaleTargetRef": target, "minReplicas": 4, "maxReplicas": 9}
-    scaler = core("HorizontalPodAutoscaler", "web", spec=spec) | {"apiVersion": "autoscaling/v2"}
+    scaler = manifest("HorizontalPodAutoscaler", "web", spec=spec)
     assert summary(forecast([web(replicas=None), scaler])) == ("completes", 5, 3)
 
 
@@ -197,9 +198,9 @@ def test_each_deployment_has_its_own_outcome(invoke):
 @pytest.mark.parametrize(
     ("new", "old", "flags", "message"),
     [
-        ([core("ConfigMap", "alone")], None, [], "hold no Deployment"),
+        ([manifest("ConfigMap", "alone")], None, [], "hold no Deployment"),
         ([web()], [web(replicas=-1)], [], "from.yaml:1"),
-        ([web(), core("ConfigMap", "typo", dat={})], None, [], 'unknown field "dat"'),
+        ([web(), manifest("ConfigMap", "typo", dat={})], None, [], 'unknown field "dat"'),
         ([web(replicas=10**9)], None, [], "more than 5000 replicas"),
         ([web()], None, ["--node-cpu", "lots"], "not an amount"),
         ([web()], None, ["--start-time", "2h"], "an hour at most"),

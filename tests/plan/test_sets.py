@@ -9,7 +9,8 @@ from releve.plan.run import plan
 from releve.plan.settings import Settings
 from tests.e2e.parity import recordings
 from tests.e2e.parity.workloads import daemon_set as daemon_scenarios
-from tests.plan.manifests import ANTI_AFFINITY, SIZED, core, summary, web
+from tests.plan.manifests import ANTI_AFFINITY, SIZED, summary, web
+from tests.support.manifests import manifest
 from tests.support.sets import DATA
 
 
@@ -70,7 +71,7 @@ def test_a_partition_is_said_to_keep_old_pods(invoke):
         ([daemon(main=HOST_PORT, **SURGE)], None, [], "didn't have free ports"),
         ([daemon(main=SIZED, **SURGE)], None, ["--node-cpu", "500m"], "Insufficient cpu"),
         ([stateful(replicas=4, pod=ANTI_AFFINITY)], [web()], ["--nodes", "3"], "anti-affinity"),
-        ([stateful(), core("ResourceQuota", "few", spec={"hard": {"pods": "4"}})], [web()], [], "exceeded quota"),
+        ([stateful(), manifest("ResourceQuota", "few", spec={"hard": {"pods": "4"}})], [web()], [], "exceeded quota"),
         ([stateful(name="w" * 55)], [web()], [], "no more than 63"),
         (
             [stateful(pod={"securityContext": {"sysctls": [{"name": "kernel.sem", "value": "1"}]}})],
@@ -93,7 +94,7 @@ def test_a_change_to_an_immutable_field_is_refused(forecast, change):
 
 def test_workloads_of_one_name_are_told_apart_and_jobs_are_not_run(invoke):
     template = {"spec": web()["spec"]["template"]["spec"] | {"restartPolicy": "Never"}}
-    job = core("Job", "migrate", spec={"template": template}) | {"apiVersion": "batch/v1"}
+    job = manifest("Job", "migrate", spec={"template": template})
     job["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
     nightly = job | {"kind": "CronJob", "metadata": {"name": "nightly"}}
     nightly["spec"] = {"schedule": "* * * * *", "jobTemplate": {"spec": job["spec"]}}

@@ -1,8 +1,9 @@
 import pytest
 
-from tests.plan.manifests import SIZED, core, summary, web
+from tests.plan.manifests import SIZED, summary, web
+from tests.support.manifests import manifest
 
-SERVICE = core("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]})
+SERVICE = manifest("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]})
 OLD, NEW = [web(replicas=4), SERVICE], [web("web:2", replicas=4), SERVICE]
 
 
@@ -23,7 +24,7 @@ def test_blue_green_takes_twice_the_pods(forecast, invoke):
 
 
 def test_a_quota_that_is_enough_for_a_rolling_update_stalls_blue_green(forecast):
-    quota = core("ResourceQuota", "cpu", spec={"hard": {"requests.cpu": "3"}})
+    quota = manifest("ResourceQuota", "cpu", spec={"hard": {"requests.cpu": "3"}})
     old, new = ([web(image, SIZED, replicas=4), quota] for image in ("web:1", "web:2"))
     assert forecast(new, old)["outcome"] == "completes"
     stalled = forecast(new, old, "--strategy=blue-green")

@@ -2,7 +2,8 @@ import asyncio
 
 from releve.model.kinds import EVENT, NAMESPACE
 from releve.reconcile.events import KEPT_EVENTS, KEPT_SECONDS
-from tests.support.control_plane import name_of, on_control_plane
+from tests.support.control_plane import on_control_plane
+from tests.support.manifests import name_of
 
 
 async def record(plane, *messages, reason="Seen"):

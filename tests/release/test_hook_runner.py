@@ -9,8 +9,7 @@ from releve.model.kinds import CONFIG_MAP, JOB, NAMESPACE
 from releve.model.objects import Key
 from releve.release.hook_runner import HookFailed, HookRunner
 from releve.release.objects import Entry, Release
-from tests.support.apiserver import config_map, manifest
-from tests.support.jobs import job
+from tests.support.manifests import config_map, job, manifest
 
 
 def hook(obj, weight=0, policy="before-hook-creation"):
@@ -31,7 +30,7 @@ def run(process_cluster):
     async def running(objects):
         async with Client(load_target(str(process_cluster.kubeconfig), None, namespace)) as client:
             if not await client.find(NAMESPACE, Key("", namespace)):
-                await client.create(manifest("v1", "Namespace", namespace))
+                await client.create(manifest("Namespace", namespace))
             runner, failure = HookRunner(client, print, 30), None
             try:
                 await runner.run(Release(map(Entry, objects)).hooks("pre-upgrade"))
@@ -56,7 +55,7 @@ def test_a_failed_hook_is_named_with_its_log_and_ends_the_phase(run):
 
 
 def test_a_pod_is_a_hook_too(run):
-    _, failure, _ = run(hook(manifest("v1", "Pod", "a", spec=script("a", "exit 3")["spec"]["template"]["spec"])))
+    _, failure, _ = run(hook(manifest("Pod", "a", spec=script("a", "exit 3")["spec"]["template"]["spec"])))
     assert "hook pod/a failed" in str(failure) and "status 3" in str(failure)
 
 

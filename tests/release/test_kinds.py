@@ -13,7 +13,8 @@ from releve.drill.clusters.staging import absent_configuration, staged
 from releve.failure import Failure
 from releve.model.kinds import DEPLOYMENT
 from releve.model.manifests import parse_manifests
-from tests.support.drill import deployment, other, release, service, sleep, text_of
+from tests.support.drill import deployment, release, service, sleep, text_of
+from tests.support.manifests import budget, manifest
 
 CASES = Path(__file__).with_name("cases")
 CIPHERTEXT = "ENC[AES256_GCM,data:bWFkZS11cA==,iv:bWFkZS11cA==,tag:bWFkZS11cA==,type:str]"
@@ -30,10 +31,6 @@ def run(*words, objects=()):
 def faults(*words, objects=()):
     findings = run("check", *(words or ["-"]), objects=objects)["findings"]
     return [(each["rule"], each["object"]) for each in findings if each["severity"] != "note"]
-
-
-def budget(**spec):
-    return other("policy/v1", "PodDisruptionBudget", spec={"selector": {"matchLabels": {"app": "web"}}} | spec)
 
 
 def test_an_argo_rollouts_pods_are_checked_and_planned():
@@ -59,12 +56,12 @@ def test_an_encrypted_secret_is_a_note_and_the_plan_goes_on():
 @pytest.mark.parametrize(
     "encrypted",
     [
-        other("v1", "Secret", "db", stringData={"key": CIPHERTEXT}, **SOPS),
-        other("v1", "Secret", "db", data={"key": CIPHERTEXT}),
-        other("v1", "Secret", "db", stringData={"key": "<path:kv/data/db#password>"}),
-        other("v1", "Secret", "db", stringData={"key": "ref+vault://kv/db#/password"}),
-        other("v1", "ConfigMap", "db", data={"key": CIPHERTEXT}, **SOPS),
-        other(CIPHERTEXT, CIPHERTEXT, CIPHERTEXT, **SOPS),
+        manifest("Secret", "db", stringData={"key": CIPHERTEXT}, **SOPS),
+        manifest("Secret", "db", data={"key": CIPHERTEXT}),
+        manifest("Secret", "db", stringData={"key": "<path:kv/data/db#password>"}),
+        manifest("Secret", "db", stringData={"key": "ref+vault://kv/db#/password"}),
+        manifest("ConfigMap", "db", data={"key": CIPHERTEXT}, **SOPS),
+        manifest(CIPHERTEXT, CIPHERTEXT, apiVersion=CIPHERTEXT, **SOPS),
     ],
     ids=["SOPS", "values only", "vault plugin", "vals", "ConfigMap", "every field"],
 )
@@ -80,21 +77,23 @@ def test_no_tool_takes_ciphertext_for_a_value(encrypted):
 
 
 def test_a_kind_that_its_operator_decrypts_is_deployed_as_it_is():
-    secret = other("isindir.github.com/v1alpha3", "SopsSecret", spec={"secretTemplates": [{"name": "db"}]}, **SOPS)
+    secret = manifest(
+        "SopsSecret", apiVersion="isindir.github.com/v1alpha3", spec={"secretTemplates": [{"name": "db"}]}, **SOPS
+    )
     assert [each.object for each in read_release(parse_manifests(text_of(secret), ""), None, "default")] == [secret]
 
 
 def test_an_unknown_kind_is_listed_and_may_be_what_a_service_selects():
-    database = other("postgresql.cnpg.io/v1", "Cluster", "db", spec={})
+    database = manifest("Cluster", "db", apiVersion="postgresql.cnpg.io/v1", spec={})
     assert run("check", "-", objects=[service(), database]) == {"findings": [], "passed_over": ["Cluster db"]}
     assert "Cluster db" in str(run("plan", "-f", "-", objects=[WEB, database])["assumptions"])
-    monitor = other("monitoring.coreos.com/v1", "ServiceMonitor", spec={})
+    monitor = manifest("ServiceMonitor", apiVersion="monitoring.coreos.com/v1", spec={})
     assert faults(objects=[service(), monitor]) == [("selects-nothing", "Service/web")]
 
 
 def test_a_scaled_object_is_an_autoscaler():
     spec = {"scaleTargetRef": {"name": "web"}, "minReplicaCount": 4}
-    scaled = other("keda.sh/v1alpha1", "ScaledObject", spec=spec)
+    scaled = manifest("ScaledObject", apiVersion="keda.sh/v1alpha1", spec=spec)
     assert faults(objects=[WEB, scaled, budget(minAvailable=2)]) == [("replicas-with-autoscaler", "Deployment/web")]
     unsized = deployment(spec={"replicas": None})
     assert run("plan", "-f", "-", objects=[unsized, scaled])["deployments"][0]["max_replicas"] == 5
@@ -104,15 +103,15 @@ def test_a_deployment_that_another_kind_rolls_out_is_judged_by_that_ones_size_an
     template = deployment(lifecycle=sleep(5), spec={"replicas": 1, "strategy": {"type": "Recreate"}})
     objects = [template, service(), budget(minAvailable=2)]
     assert len(faults(objects=objects)) == 2
-    rollout = other("argoproj.io/v1alpha1", "Rollout", spec={"replicas": 3, "workloadRef": TO_WEB})
+    rollout = manifest("Rollout", apiVersion="argoproj.io/v1alpha1", spec={"replicas": 3, "workloadRef": TO_WEB})
     assert faults(objects=[*objects, rollout]) == []
-    canary = other("flagger.app/v1beta1", "Canary", spec={"targetRef": TO_WEB})
+    canary = manifest("Canary", apiVersion="flagger.app/v1beta1", spec={"targetRef": TO_WEB})
     assert faults(objects=[template, service(selector={"app": "web-primary"}), canary]) == []
 
 
 def test_a_sealed_secret_that_changes_restarts_no_pod(tmp_path):
     def sealed(value):
-        return other("bitnami.com/v1alpha1", "SealedSecret", "db", spec={"encryptedData": {"key": value}})
+        return manifest("SealedSecret", "db", apiVersion="bitnami.com/v1alpha1", spec={"encryptedData": {"key": value}})
 
     (old := tmp_path / "old.yaml").write_text(text_of(WEB, sealed("a")))
     found = faults("-", "--from", old, objects=[WEB, sealed("b")])
@@ -122,9 +121,7 @@ def test_a_sealed_secret_that_changes_restarts_no_pod(tmp_path):
 def test_a_hook_may_change_what_is_immutable(tmp_path):
     def job(image, **annotations):
         template = {"spec": {"restartPolicy": "Never", "containers": [{"name": "job", "image": image}]}}
-        return other(
-            "batch/v1", "Job", metadata={"name": "job", "annotations": annotations}, spec={"template": template}
-        )
+        return manifest("Job", metadata={"name": "job", "annotations": annotations}, spec={"template": template})
 
     (old := tmp_path / "old.yaml").write_text(text_of(job("myapp:v1")))
     assert faults("-", "--from", old, objects=[job("myapp:v2")]) == [("immutable-field-changed", "Job/job")]
@@ -139,20 +136,21 @@ def test_a_hook_may_change_what_is_immutable(tmp_path):
     "kind", ["argoproj.io/v1alpha1 Rollout", "serving.knative.dev/v1 Service", "keda.sh/v1 ScaledObject"]
 )
 def test_a_malformed_custom_object_is_no_crash(kind, spec):
-    objects = [other(*kind.split(), spec=spec), WEB, service()]
+    api_version, name = kind.split()
+    objects = [manifest(name, apiVersion=api_version, spec=spec), WEB, service()]
     assert faults(objects=objects) == []
     assert CliRunner().invoke(main, ["plan", "-f", "-"], text_of(*objects), catch_exceptions=False).exit_code in (0, 2)
 
 
 def test_a_knative_container_needs_no_name():
     spec = {"template": {"spec": {"containers": [{"image": "{image}"}]}}}
-    assert faults(objects=[other("serving.knative.dev/v1", "Service", spec=spec)]) == [
+    assert faults(objects=[manifest("Service", apiVersion="serving.knative.dev/v1", spec=spec)]) == [
         ("unusable-image", "Service/thing")
     ]
 
 
 def test_no_command_quotes_a_secret_that_the_api_refuses():
-    secret = other("v1", "Secret", "db", stringData={"key": "hunter2 hunter2"})
+    secret = manifest("Secret", "db", stringData={"key": "hunter2 hunter2"})
     leaky = deployment(labels={"password": "x"}, env={"A": "b"}, imagePullPolicy="hunter2 hunter2")
     for command in (["check", "-"], ["plan", "-f", "-"], ["drill", "-f", "-"]):
         output = CliRunner().invoke(main, command, text_of(secret, leaky)).output

@@ -3,7 +3,8 @@ import pytest
 from releve.model.kinds import CLAIM, CONFIG_MAP, SECRET, SERVICE
 from releve.release.hooks import Hook, hook_of
 from releve.release.references import references
-from tests.support.drill import deployment, other, release, service
+from tests.support.drill import deployment, release, service
+from tests.support.manifests import manifest
 
 
 def annotated(name="thing", **annotations):
@@ -11,13 +12,13 @@ def annotated(name="thing", **annotations):
 
 
 def test_objects_of_one_name_in_two_groups_are_two_objects_and_the_last_definition_wins():
-    read = release(service(), other("serving.knative.dev/v1", "Service", "web"), service(type="NodePort"))
+    read = release(service(), manifest("Service", "web", apiVersion="serving.knative.dev/v1"), service(type="NodePort"))
     assert len(list(read)) == 2 and [each.object["spec"]["type"] for each in read.of_kind(SERVICE)] == ["NodePort"]
 
 
 def test_a_job_is_valid_without_the_selector_that_the_api_generates():
     template = {"spec": {"restartPolicy": "Never", "containers": [{"name": "job", "image": "busybox:1.35"}]}}
-    [job] = release(other("batch/v1", "Job", spec={"template": template}))
+    [job] = release(manifest("Job", spec={"template": template}))
     assert job.object["spec"] == {"template": template} and job.place == "web.yaml:2"
 
 

@@ -8,7 +8,8 @@ import pytest
 
 from releve.failure import Failure
 from releve.release.redaction import Redactor
-from tests.support.drill import deployment, other
+from tests.support.drill import deployment
+from tests.support.manifests import manifest
 
 VALUE = 'Zq7/"x<9>\\é+K2 w&Lm4?~Tt8=Rv5'
 RAW = VALUE.encode()
@@ -16,7 +17,7 @@ RAW = VALUE.encode()
 
 def redactor(*others, **values):
     data = {key: base64.b64encode(value.encode()).decode() for key, value in values.items()}
-    return Redactor([other("v1", "Secret", data=data), *others])
+    return Redactor([manifest("Secret", data=data), *others])
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,6 @@ def test_names_and_very_short_values_stay():
 
 
 def test_a_failure_is_redacted_even_if_the_secret_is_not_valid():
-    redact = Redactor([other("v1", "Secret", data={"key": "not base64!"}, stringData=["hunter22"])])
+    redact = Redactor([manifest("Secret", data={"key": "not base64!"}, stringData=["hunter22"])])
     with pytest.raises(Failure, match=r"^bad \[secret\], \[secret\]$"), redact.on_failure():
         raise Failure("bad not base64!, ['hunter22']")

@@ -1,4 +1,4 @@
-"""An API server in memory on a virtual clock, and small objects to give it."""
+"""An API server in memory on a virtual clock."""
 
 import asyncio
 import functools
@@ -37,33 +37,3 @@ async def refusal(request):
     with pytest.raises(ApiError) as raised:
         await request
     return raised.value
-
-
-def manifest(api_version, kind, name, metadata=None, **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **fields}
-
-
-def config_map(name="settings", metadata=None, **data):
-    return manifest("v1", "ConfigMap", name, metadata, data=data)
-
-
-def container(name="app", **fields):
-    return {"name": name, "image": "myapp:v1", **fields}
-
-
-def pod(name="app", metadata=None, main=None, **spec):
-    return manifest("v1", "Pod", name, metadata, spec={"containers": [container(**main or {})], **spec})
-
-
-def deployment(name="web", metadata=None, main=None, pod_spec=None, **spec):
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod(main=main, **pod_spec or {})["spec"]}
-    spec = {"replicas": 0, "selector": {"matchLabels": {"app": name}}, "template": template, **spec}
-    return manifest("apps/v1", "Deployment", name, metadata, spec=spec)
-
-
-def service(name="web", **spec):
-    return manifest("v1", "Service", name, spec={"selector": {"app": name}, "ports": [{"port": 80}], **spec})
-
-
-def env(**variables):
-    return [{"name": name, "value": str(value)} for name, value in variables.items()]

@@ -5,6 +5,7 @@ import os
 import secrets
 import shlex
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -31,6 +32,11 @@ def run(argv, stdin="", check=True, timeout=180, **options):
     done = subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or done.returncode == 0, f"{shlex.join(map(str, argv))}: {done.stdout}{done.stderr}"
     return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def hear_ctrl_c():

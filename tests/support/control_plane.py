@@ -16,57 +16,31 @@ from releve.reconcile.context import Context
 from releve.reconcile.events import Recorder
 from releve.reconcile.metrics import Metrics
 from releve.sim import loop
+from tests.support import manifests
+from tests.support.manifests import manifest, name_of
 
 MOMENT = 0.1  # long enough for every retry of a lost race
 
+service = functools.partial(manifests.service, port={"targetPort": "http"})
+
 
 def node(name, labels=None, cpu="4", pods=110, **spec):
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}},
-        "spec": spec,
-        "status": {"allocatable": {"cpu": cpu, "memory": "8Gi", "pods": str(pods)}},
-    }
+    metadata = {"labels": {"kubernetes.io/hostname": name, **(labels or {})}}
+    allocatable = {"cpu": cpu, "memory": "8Gi", "pods": str(pods)}
+    return manifest("Node", name, metadata, spec=spec, status={"allocatable": allocatable})
+
+
+def _server(image="app:v1"):
+    return {"image": image, "ports": [{"name": "http", "containerPort": 8080}]}
 
 
 def pod(name="web", labels=None, container=None, **spec):
-    main = {"name": "app", "image": "app:v1", "ports": [{"name": "http", "containerPort": 8080}], **(container or {})}
-    metadata = {"name": name, "labels": labels or {"app": "web"}}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [main], **spec}}
+    return manifests.pod(name, {"labels": labels or {"app": "web"}}, _server() | (container or {}), **spec)
 
 
 def deployment(name="web", replicas=3, image="app:v1", container=None, pod_spec=None, **spec):
-    pod_spec = pod(container={"image": image, **(container or {})}, **(pod_spec or {}))["spec"]
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name},
-        "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template, **spec},
-    }
-
-
-def rolling(surge, unavailable):
-    return {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
-
-
-def service(name="web", **spec):
-    spec = {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": "http"}], **spec}
-    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
-
-
-def budget(name="web", **spec):
-    spec = {"selector": {"matchLabels": {"app": name}}, **spec}
-    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}
-
-
-def resource(kind, name, **fields):
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **fields.pop("metadata", {})}, **fields}
-
-
-def name_of(obj):
-    return obj["metadata"]["name"]
+    main = _server(image) | (container or {})
+    return manifests.deployment(name, main=main, pod_spec=pod_spec, replicas=replicas, **spec)
 
 
 class ControlPlane:

@@ -4,7 +4,7 @@ import asyncio
 
 from releve.apiserver.requests import WriteOptions
 from releve.model.kinds import DEFINITION
-from tests.support.apiserver import manifest
+from tests.support.manifests import manifest
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -22,7 +22,7 @@ def definition(*versions, kind="Widget", group="example.com", **spec):
     names = {"kind": kind, "plural": f"{kind.lower()}s"}
     spec = {"group": group, "scope": "Namespaced", "names": names, "versions": list(versions or [version()]), **spec}
     name = f"{spec['names']['plural']}.{group}"
-    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
+    return manifest("CustomResourceDefinition", name, spec=spec)
 
 
 async def scalable_widget(server, size):
@@ -34,6 +34,6 @@ async def scalable_widget(server, size):
     }
     await server.create(DEFINITION, "", definition(version(subresources={"scale": paths})), WriteOptions())
     await asyncio.sleep(1)
-    widget = manifest("example.com/v1", "Widget", "web", spec={"size": size})
+    widget = manifest("Widget", "web", apiVersion="example.com/v1", spec={"size": size})
     kind = server.local.kind_of(widget)
     return kind, (await server.create(kind, "default", widget, WriteOptions())).object

@@ -1,6 +1,7 @@
 """Manifests to drill, and timelines written by hand."""
 
 import json
+from functools import partial
 
 from releve.drill.evidence.pods import Mark, PodTimeline
 from releve.drill.evidence.timeline import ServiceTimeline, Timeline
@@ -9,9 +10,12 @@ from releve.model.manifests import parse_manifests
 from releve.release.objects import release_of
 from releve.release.ports import served_ports
 from releve.release.requests import Request
+from tests.support import manifests
 
 READY = Request("GET", "/ready", is_default=True, is_readiness=True, usual=frozenset({200}))
 PROBE = {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 1, "timeoutSeconds": 5}
+
+service = partial(manifests.service, port={"targetPort": 8080})
 
 
 def sleep(seconds):
@@ -19,28 +23,13 @@ def sleep(seconds):
 
 
 def deployment(name="web", env=None, spec=None, pod=None, labels=None, **container):
-    app = {"name": "app", "image": "myapp:v1", "ports": [{"containerPort": 8080}], "readinessProbe": PROBE}
-    app["env"] = [{"name": key, "value": str(value)} for key, value in (env or {}).items()]
-    containers = [{key: value for key, value in (app | container).items() if value}]
-    template = {
-        "metadata": {"labels": {"app": name} | (labels or {})},
-        "spec": {"containers": containers} | (pod or {}),
-    }
-    whole = {"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": template} | (spec or {})
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": whole}
-
-
-def service(name="web", **spec):
-    spec = {"selector": {"app": name}, "ports": [{"port": 80, "targetPort": 8080}]} | spec
-    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
-
-
-def other(api_version, kind, name="thing", **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}} | fields
-
-
-def within(namespace, obj):
-    return obj | {"metadata": obj["metadata"] | {"namespace": namespace}}
+    """A field of the container that is given as None is left out."""
+    served = {"ports": [{"containerPort": 8080}], "readinessProbe": PROBE, "env": manifests.env(**env or {})}
+    main = {key: value for key, value in (served | container).items() if value}
+    made = manifests.deployment(name, main=main, pod_spec=pod, replicas=2)
+    made["spec"]["template"]["metadata"]["labels"] |= labels or {}
+    made["spec"] |= spec or {}
+    return made
 
 
 def text_of(*objects):

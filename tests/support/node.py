@@ -9,6 +9,7 @@ from releve.model.objects import Key, clone
 from releve.model.pods import is_ready
 from releve.sim import loop
 from releve.sim.cluster import simulated
+from tests.support import manifests
 
 
 def on_virtual_clock(**options):
@@ -99,24 +100,16 @@ class Bench:
         return seen[-1]["status"]
 
 
-def manifest(kind, name, **fields):
-    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
-
-
 def container(name="app", image="app:1", **fields):
-    return {"name": name, "image": image, **fields}
+    return manifests.container(name, image=image, **fields)
 
 
 def pod(name="app", main=None, **spec):
-    """Labelled app=web, with one container named app; `main` adds to that container."""
-    return manifest("Pod", name, spec={"containers": [container(**main or {})], **spec}) | {
-        "metadata": {"name": name, "labels": {"app": "web"}}
-    }
+    return manifests.pod(name, {"labels": {"app": "web"}}, container(**main or {}), **spec)
 
 
 def service(name="web", port=None, **spec):
-    ports = [{"port": 80, "targetPort": 8080} | (port or {})]
-    return manifest("Service", name, spec={"selector": {"app": "web"}, "ports": ports} | spec)
+    return manifests.service(name, {"targetPort": 8080} | (port or {}), **{"selector": {"app": "web"}} | spec)
 
 
 def http(path="/ready", **fields):

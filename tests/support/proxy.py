@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from contextlib import contextmanager, suppress
 from http.client import HTTPResponse
 from pathlib import Path
@@ -18,6 +17,7 @@ import msgspec
 from releve.channel import Channel
 from releve.node.router import Backend, PortRoute, Route
 from releve.proxy.trace import TraceEvent
+from tests.support.cluster import eventually
 
 PATIENCE = 10
 GET = b"GET / HTTP/1.1\r\nHost: web\r\n\r\n"
@@ -233,11 +233,7 @@ def ok(body=b"", fields=b""):
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return result
+    return eventually(condition, PATIENCE, every=0.01)
 
 
 def fill(wire, block=bytes(1 << 16)):

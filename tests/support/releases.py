@@ -2,8 +2,9 @@
 
 import os
 
-from tests.support.apiserver import deployment, env, manifest, service
+from tests.support import manifests
 from tests.support.images import PROGRAMS
+from tests.support.manifests import deployment, env, service
 
 FROM_SETTINGS = [{"configMapRef": {"name": "settings"}}]
 
@@ -22,19 +23,14 @@ def app(name="web", image="myapp:v1", variables=None, main=None, pod_spec=None, 
 
 
 def web_service(target="http", **spec):
-    return service(ports=[{"port": 80, "targetPort": target}], **spec)
+    return service(port={"targetPort": target}, **spec)
 
 
 def job(name, script, annotations=None):
-    containers = [{"name": "job", "image": "busybox:1.35", "command": ["sh", "-c", script]}]
-    spec = {"backoffLimit": 0, "template": {"spec": {"restartPolicy": "Never", "containers": containers}}}
-    return manifest("batch/v1", "Job", name, {"annotations": annotations or {}}, spec=spec)
+    main = {"name": "job", "command": ["sh", "-c", script]}
+    return manifests.job(name, "busybox:1.35", main=main, metadata={"annotations": annotations or {}}, backoffLimit=0)
 
 
 def labelled(workload, **labels):
     workload["spec"]["template"]["metadata"]["labels"] |= labels
     return workload
-
-
-def main_of(stored):
-    return stored["spec"]["template"]["spec"]["containers"][0]

@@ -20,3 +20,9 @@ def daemon_set(name="web", **options):
 
 def keeping(deleted="Retain", scaled="Retain"):
     return {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": deleted, "whenScaled": scaled}}
+
+
+def node_of(pod):
+    """Of a DaemonSet's pod, also before it is bound."""
+    required = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    return required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]

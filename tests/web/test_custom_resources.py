@@ -6,9 +6,9 @@ import pytest
 
 from releve.web.tables.json_path import find
 from tests.support import needs
-from tests.support.apiserver import manifest
 from tests.support.cluster import started
 from tests.support.definitions import ANYTHING, INTEGER, STRING, definition, fields, version
+from tests.support.manifests import manifest
 
 OBJECT = {
     "metadata": {"labels": {"a.b/c": "x"}},
@@ -53,7 +53,9 @@ def test_kubectl_finds_explains_prints_and_scales_a_custom_kind_after_a_restart(
         kubectl.apply(definition(version("v1beta1", schema), version("v1", schema, **more), names=names))
         kubectl("wait crd/widgets.example.com --for=condition=Established")
         colours = ("red", "blue")
-        kubectl.apply(*(manifest("example.com/v1beta1", "Widget", each, spec={"colour": each}) for each in colours))
+        kubectl.apply(
+            *(manifest("Widget", each, apiVersion="example.com/v1beta1", spec={"colour": each}) for each in colours)
+        )
         cluster.releve("down")
         cluster.releve("up")
 

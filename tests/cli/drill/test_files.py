@@ -14,8 +14,7 @@ FILES = ["--junit=drill.xml", "--summary=drill.md"]
 
 
 @pytest.fixture(autouse=True)
-def after_a_pass(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def after_a_pass(in_a_folder):
     Path("drill.xml").write_text('<testsuite tests="1" errors="0"/>')
     Path("drill.md").write_text("pass")
 

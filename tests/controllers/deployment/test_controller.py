@@ -6,7 +6,8 @@ import pytest
 
 from releve.model.kinds import DEPLOYMENT, POD, QUOTA, REPLICA_SET
 from releve.model.objects import condition, controller_of
-from tests.support.control_plane import deployment, name_of, node, on_control_plane, pod, resource, rolling
+from tests.support.control_plane import deployment, node, on_control_plane, pod
+from tests.support.manifests import manifest, name_of, rolling
 
 COST = "controller.kubernetes.io/pod-deletion-cost"
 
@@ -111,7 +112,7 @@ async def test_a_name_that_is_taken_counts_as_a_collision(plane):
 @on_control_plane
 async def test_an_exhausted_quota_stalls_a_rollout_until_it_is_raised(plane):
     await plane.create(
-        resource("ResourceQuota", "few", spec={"hard": {"pods": "3"}}), deployment(strategy=rolling(1, 0))
+        manifest("ResourceQuota", "few", spec={"hard": {"pods": "3"}}), deployment(strategy=rolling(1, 0))
     )
     await plane.start()
     await release(plane, "app:v2")
@@ -126,7 +127,7 @@ async def test_an_exhausted_quota_stalls_a_rollout_until_it_is_raised(plane):
 
 @on_control_plane
 async def test_a_set_that_cannot_be_created_is_reported(plane):
-    await plane.create(resource("ResourceQuota", "none", spec={"hard": {"count/replicasets.apps": "0"}}), deployment())
+    await plane.create(manifest("ResourceQuota", "none", spec={"hard": {"count/replicasets.apps": "0"}}), deployment())
     assert condition(plane.get(DEPLOYMENT), "Progressing")["reason"] == "ReplicaSetCreateError"
     assert "exceeded quota" in plane.events("ReplicaSetCreateError")[0]
 

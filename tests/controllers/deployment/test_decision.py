@@ -9,7 +9,8 @@ from releve.model.annotations import REVISION
 from releve.model.defaults import apply_defaults
 from releve.model.kinds import DEPLOYMENT
 from releve.model.objects import condition, timestamp
-from tests.support.control_plane import deployment, name_of, rolling
+from tests.support.control_plane import deployment
+from tests.support.manifests import name_of, rolling
 
 NOW = 1_000_000
 RECREATE = {"type": "Recreate"}

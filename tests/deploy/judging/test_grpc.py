@@ -1,7 +1,7 @@
 import os
 import sys
 
-from tests.support.apiserver import service
+from tests.support.manifests import service
 from tests.support.releases import app
 
 SERVER = """

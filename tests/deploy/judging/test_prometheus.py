@@ -11,13 +11,9 @@ import pytest
 from releve.deploy.judging.prometheus import metrics_in
 from releve.model.kinds import DEPLOYMENT
 from tests.support import needs
-from tests.support.cluster import eventually
-from tests.support.releases import app, main_of
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from tests.support.cluster import eventually, free_port
+from tests.support.manifests import main_of
+from tests.support.releases import app
 
 
 def fetched(url):

@@ -9,9 +9,8 @@ from releve.failure import Failure
 from releve.model.pod_security import violations
 from releve.model.selectors import Selector
 from releve.model.workloads import pod_template
-from tests.support.drill import deployment, other, release, service, within
-
-RBAC = "rbac.authorization.k8s.io/v1"
+from tests.support.drill import deployment, release, service
+from tests.support.manifests import manifest, within
 
 
 def confine(entries, namespace, url):
@@ -26,10 +25,10 @@ def test_nothing_that_reaches_outside_the_namespace_goes_to_a_real_cluster():
     entries = release(
         within("shop", deployment(pod=pod, ports=[{"containerPort": 8080, "hostPort": 80}])),
         within("shop", service(**exposed)),
-        other("v1", "Namespace", "shop"),
-        other("rbac.authorization.k8s.io/v1", "ClusterRole"),
-        other("networking.k8s.io/v1", "Ingress", spec={"rules": [{"host": "shop.test"}]}),
-        other("example.io/v1", "Database"),
+        manifest("Namespace", "shop"),
+        manifest("ClusterRole"),
+        manifest("Ingress", spec={"rules": [{"host": "shop.test"}]}),
+        manifest("Database", apiVersion="example.io/v1"),
     )
     kept, notes = confine(entries, "scratch", None)
     assert [f"{entry} {entry.key.namespace}" for entry in kept] == ["Deployment web scratch", "Service web scratch"]
@@ -51,7 +50,7 @@ def test_nothing_that_reaches_outside_the_namespace_goes_to_a_real_cluster():
     ],
 )
 def test_a_url_lets_in_an_ingress_for_its_host_and_no_other(spec, is_kept):
-    kept, _ = confine(release(other("networking.k8s.io/v1", "Ingress", spec=spec)), "scratch", "http://shop.test")
+    kept, _ = confine(release(manifest("Ingress", spec=spec)), "scratch", "http://shop.test")
     assert bool(kept) == is_kept
 
 
@@ -104,9 +103,9 @@ def test_every_kind_of_pod_is_brought_to_the_baseline_standard_and_keeps_the_res
     template = {"metadata": metadata, "spec": NODE_REACHING}
     once = {"metadata": metadata, "spec": NODE_REACHING | {"restartPolicy": "Never"}}
     workload = {
-        "Pod": other("v1", "Pod", spec=NODE_REACHING) | {"metadata": metadata | {"name": "thing"}},
-        "Job": other("batch/v1", "Job", spec={"template": once}),
-    }.get(kind) or other("apps/v1", kind, spec={"selector": {"matchLabels": {"app": "a"}}, "template": template})
+        "Pod": manifest("Pod", spec=NODE_REACHING) | {"metadata": metadata | {"name": "thing"}},
+        "Job": manifest("Job", spec={"template": once}),
+    }.get(kind) or manifest(kind, spec={"selector": {"matchLabels": {"app": "a"}}, "template": template})
     [kept], [note] = confine(release(workload), "scratch", None)
     pod = pod_template(kept.stored)
     assert violations("baseline", pod["metadata"], pod["spec"]) == []
@@ -152,8 +151,8 @@ def test_an_empty_folder_stands_for_a_hosts_folder_but_not_for_its_file(source, 
 def test_a_services_name_follows_it_to_the_drills_namespace(written, is_moved):
     objects = [
         deployment(env={"API": written}, args=[written]),
-        other("v1", "ConfigMap", data={"a": written}),
-        other("v1", "Secret", data={"a": b64encode(written.encode()).decode()}, stringData={"b": written}),
+        manifest("ConfigMap", data={"a": written}),
+        manifest("Secret", data={"a": b64encode(written.encode()).decode()}, stringData={"b": written}),
         service("api"),
     ]
     (web, settings, secret, _), _ = confine(release(*(within("shop", each) for each in objects)), "scratch", None)
@@ -168,7 +167,7 @@ def test_a_role_keeps_only_the_rights_that_cannot_undo_the_fence():
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
         {"apiGroups": [""], "resources": ["pods", "pods/exec"], "verbs": ["create", "escalate"]},
     ]
-    [role], [note] = confine(release(other(RBAC, "Role", rules=rules)), "scratch", None)
+    [role], [note] = confine(release(manifest("Role", rules=rules)), "scratch", None)
     writing = [rule for rule in role.object["rules"] if set(rule["verbs"]) - {"get", "list", "watch"}]
     assert {name for rule in writing for name in rule["resources"]} == {"configmaps", "secrets", "events", "leases"}
     assert {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]} in role.object["rules"]
@@ -185,7 +184,7 @@ def test_a_binding_gives_only_safe_roles_and_only_to_the_releases_accounts(kind,
         {"kind": "Group", "name": "system:authenticated"},
     ]
     reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role}
-    kept, _ = confine(release(other(RBAC, "RoleBinding", roleRef=reference, subjects=subjects)), "scratch", None)
+    kept, _ = confine(release(manifest("RoleBinding", roleRef=reference, subjects=subjects)), "scratch", None)
     own = [{"kind": "ServiceAccount", "name": "web", "namespace": "scratch"}]
     assert [each.object["subjects"] for each in kept] == [own] * is_kept
 
@@ -194,9 +193,9 @@ def test_in_a_shared_namespace_nothing_acts_on_the_rest_of_it_and_pods_get_no_to
     token = {"name": "token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
     entries = release(
         deployment(pod={"volumes": [token]}),
-        other("v1", "ResourceQuota", spec={"hard": {"pods": "1"}}),
-        other(RBAC, "Role"),
-        other("networking.k8s.io/v1", "NetworkPolicy", spec={"podSelector": {}}),
+        manifest("ResourceQuota", spec={"hard": {"pods": "1"}}),
+        manifest("Role"),
+        manifest("NetworkPolicy", spec={"podSelector": {}}),
     )
     web, policy = Confinement(DrilledPods("team", {"drill": "1"}), None).of(entries)
     pod = pod_template(web.stored)

@@ -18,7 +18,8 @@ from releve.drill.settings import Unverifiable
 from releve.model.errors import ApiError
 from releve.model.kinds import NAMESPACE
 from releve.model.objects import Key
-from tests.support.drill import deployment, other, release, within
+from tests.support.drill import deployment, release
+from tests.support.manifests import manifest, within
 
 SIDECAR = {"name": "proxy", "image": "proxy:1", "command": [sys.executable, "-c", "import signal; signal.pause()"]}
 
@@ -41,7 +42,7 @@ class Admitting(Client):
 async def in_a_namespace(cluster, **metadata):
     name = f"t-{secrets.token_hex(4)}"
     async with Admitting(load_target(str(cluster.kubeconfig), None, name)) as client:
-        await client.create(other("v1", "Namespace") | {"metadata": {"name": name, **metadata}})
+        await client.create(manifest("Namespace") | {"metadata": {"name": name, **metadata}})
         try:
             yield client
         finally:

@@ -8,7 +8,8 @@ from releve.drill.clusters.staging import absent_configuration, staged
 from releve.failure import Failure
 from releve.release.objects import Entry, Release
 from releve.release.prerequisites import missing_namespaces, missing_node_labels
-from tests.support.drill import deployment, other, release, service, within
+from tests.support.drill import deployment, release, service
+from tests.support.manifests import manifest, within
 
 
 def stage(*objects):
@@ -33,13 +34,13 @@ def test_what_pods_name_and_only_a_cluster_has_is_supplied():
 
 
 def test_the_manifests_own_priority_class_is_sent():
-    high = other("scheduling.k8s.io/v1", "PriorityClass", "high", value=1000)
+    high = manifest("PriorityClass", "high", value=1000)
     sent, cluster = stage(high, deployment(pod={"priorityClassName": "high"}), service())
     assert (sent["PriorityClass high"], cluster.supplied) == (high, [])
 
 
 def test_a_test_hook_is_not_run():
-    test = other("v1", "Pod", "web-test", spec={"containers": [{"name": "wget", "image": "busybox"}]})
+    test = manifest("Pod", "web-test", spec={"containers": [{"name": "wget", "image": "busybox"}]})
     test["metadata"]["annotations"] = {"helm.sh/hook": "test"}
     sent, cluster = stage(deployment(), service(), test)
     assert "Pod web-test" not in sent and cluster.untried == [
@@ -51,7 +52,7 @@ def test_a_test_hook_is_not_run():
 def test_a_deployment_that_leaves_its_size_to_an_autoscaler_gets_the_least(written, sent_with):
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     rule = {"scaleTargetRef": target, "minReplicas": 4, "maxReplicas": 9}
-    autoscaler = other("autoscaling/v2", "HorizontalPodAutoscaler", spec=rule)
+    autoscaler = manifest("HorizontalPodAutoscaler", spec=rule)
     sent, _ = stage(deployment(spec={"replicas": written}), service(), autoscaler)
     assert sent["Deployment web"]["spec"]["replicas"] == sent_with
 
@@ -80,16 +81,16 @@ def test_configuration_is_absent_unless_it_is_there_by_the_time_its_pods_start()
     def needing(*names):
         return deployment(envFrom=[{"configMapRef": {"name": name}} for name in names])
 
-    old = release(needing("kept", "late", "kube-root-ca.crt"), other("v1", "ConfigMap", "kept"))
-    new = release(needing("kept", "late", "nowhere"), other("v1", "ConfigMap", "late"))
+    old = release(needing("kept", "late", "kube-root-ca.crt"), manifest("ConfigMap", "kept"))
+    new = release(needing("kept", "late", "nowhere"), manifest("ConfigMap", "late"))
     assert absent_configuration(old, new) == ["ConfigMap late", "ConfigMap nowhere"]
 
 
 def test_only_namespaces_that_are_named_and_not_defined_are_supplied():
-    objects = [*(within(name, service()) for name in ("a", "b", "b", "default")), other("v1", "Namespace", "a")]
+    objects = [*(within(name, service()) for name in ("a", "b", "b", "default")), manifest("Namespace", "a")]
     namespaces, notes = missing_namespaces(Release(map(Entry, objects)))
     namespaces = [each.object for each in namespaces]
-    assert namespaces == [other("v1", "Namespace", "b")] and len(notes) == 1
+    assert namespaces == [manifest("Namespace", "b")] and len(notes) == 1
 
 
 def test_nodes_suit_every_workload_and_take_turns_where_workloads_disagree():

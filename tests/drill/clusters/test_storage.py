@@ -4,7 +4,8 @@ from releve.drill.clusters.own_cluster import OwnCluster
 from releve.model.workloads import pod_spec
 from releve.release.objects import Entry, Release
 from tests.controllers.test_volumes import claim, storage_class, volume
-from tests.support.drill import deployment, other, release
+from tests.support.drill import deployment, release
+from tests.support.manifests import manifest
 
 
 def test_claims_get_empty_volumes_of_the_default_class():
@@ -26,9 +27,7 @@ def test_no_pod_reaches_the_machine_that_drills_it():
     ]
     web = deployment(pod={"volumes": volumes}, securityContext={"privileged": True})
     template = {"spec": web["spec"]["template"]["spec"] | {"restartPolicy": "Never"}}
-    nightly = other(
-        "batch/v1", "CronJob", spec={"schedule": "* * * * *", "jobTemplate": {"spec": {"template": template}}}
-    )
+    nightly = manifest("CronJob", spec={"schedule": "* * * * *", "jobTemplate": {"spec": {"template": template}}})
     cluster = OwnCluster({})
 
     for pod in (pod_spec(each.object) for each in cluster.fit(release(web, nightly))):

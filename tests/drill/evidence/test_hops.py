@@ -9,7 +9,8 @@ from releve.drill.evidence.timeline import ServiceTimeline
 from releve.drill.evidence.trace import add_connections
 from releve.proxy.trace import TraceEvent
 from releve.release.ports import served_ports
-from tests.support.drill import deployment, history, other, port_timeline, release, result, service, timeline_of
+from tests.support.drill import deployment, history, port_timeline, release, result, service, timeline_of
+from tests.support.manifests import manifest
 
 MIGRATION = history("migrate", is_new=True, created=5)
 MIGRATION.is_hook, MIGRATION.workload = True, "Job migrate"
@@ -78,7 +79,7 @@ def test_a_callers_errors_follow_those_that_the_drill_saw_on_its_callee():
 def test_a_service_is_called_by_the_workloads_whose_configuration_names_it():
     web = deployment(env={"UPSTREAM": "http://api.default:80"})
     api = deployment("api", envFrom=[{"secretRef": {"name": "dsn"}}])
-    secret = other("v1", "Secret", "dsn", stringData={"DSN": "postgres://u:p@db/shop"})
+    secret = manifest("Secret", "dsn", stringData={"DSN": "postgres://u:p@db/shop"})
     entries = release(web, api, deployment("db"), secret, *map(service, ("web", "api", "db")))
     services = list(map(ServiceTimeline, served_ports(entries)))
     link_by_configuration(services, entries)

@@ -15,7 +15,8 @@ from releve.model.manifests import parse_manifests
 from releve.model.workloads import pod_spec
 from releve.release.ports import served_ports
 from releve.release.requests import Request
-from tests.support.drill import PROBE, deployment, history, other, release, result, service, sleep, timeline_of
+from tests.support.drill import PROBE, deployment, history, release, result, service, sleep, timeline_of
+from tests.support.manifests import manifest
 
 HANDLERS = sum(1 << (each - 1) for each in (signal.SIGTERM, signal.SIGQUIT, signal.SIGUSR1))
 SLEEP = sleep(3)
@@ -41,7 +42,7 @@ def hook(script):
 
 
 def config(**files):
-    return other("v1", "ConfigMap", "config", data=files)
+    return manifest("ConfigMap", "config", data=files)
 
 
 def inputs_for(pod, objects, *failed):
@@ -101,7 +102,7 @@ def test_a_start_script_gets_its_exec_in_a_config_map_and_a_hook_in_an_image():
 
 
 def test_a_command_line_that_holds_a_secret_is_neither_quoted_nor_written():
-    secret = other("v1", "Secret", stringData={"key": "hunter2222"})
+    secret = manifest("Secret", stringData={"key": "hunter2222"})
     [fix] = advised(ran("npm start", "node a.js hunter2222"), secret)
     assert "hunter2222" not in fix.advice + fix.patch.diff and "pidof node" in fix.patch.diff
 

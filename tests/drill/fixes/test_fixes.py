@@ -8,7 +8,8 @@ from releve.model.manifests import parse_manifests
 from releve.release.default_requests import default_requests
 from releve.release.ports import served_ports
 from releve.release.requests import Request
-from tests.support.drill import deployment, history, other, release, result, service, sleep, timeline_of
+from tests.support.drill import deployment, history, release, result, service, sleep, timeline_of
+from tests.support.manifests import manifest
 
 REFUSED = result(10.5, "refused")
 STOPPED = history("old", deleted=10)
@@ -162,6 +163,6 @@ def test_an_ingress_that_leads_nowhere_is_led_back():
     def web(name):
         path = {"path": "/", "pathType": "Prefix", "backend": {"service": {"name": name, "port": {"number": 80}}}}
         spec = {"rules": [{"http": {"paths": [path]}}]}
-        return [deployment(), service(), other("networking.k8s.io/v1", "Ingress", spec=spec)]
+        return [deployment(), service(), manifest("Ingress", spec=spec)]
 
     assert patched(offered("no-endpoints", web("wbe"), web("web"))) == web("web")

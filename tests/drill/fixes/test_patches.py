@@ -12,6 +12,9 @@ from releve.release.commands import with_exec
 from releve.release.redaction import Redactor
 from tests.support import needs
 from tests.support.drill import deployment, service, sleep
+from tests.support.manifests import main_of, pod_spec_of
+
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 BLOCK = """\
 # Café ☕, and 🍰
@@ -61,33 +64,24 @@ FILES = {
 }
 
 
-def pod(obj):
-    return obj["spec"]["template"]["spec"]
-
-
 def hand_over(obj):
-    words = pod(obj)["containers"][0]["args"]
+    words = main_of(obj)["args"]
     words[0] = with_exec(words[0])
 
 
 EDITS = [
-    lambda obj: pod(obj)["containers"][0].update(lifecycle=sleep(3), startupProbe={"tcpSocket": {"port": "on"}}),
-    lambda obj: pod(obj).update(terminationGracePeriodSeconds=40),
+    lambda obj: main_of(obj).update(lifecycle=sleep(3), startupProbe={"tcpSocket": {"port": "on"}}),
+    lambda obj: pod_spec_of(obj).update(terminationGracePeriodSeconds=40),
     lambda obj: obj["spec"].update(replicas=3, strategy={"rollingUpdate": {"maxSurge": "25%"}}),
     lambda obj: obj["spec"]["template"]["metadata"]["labels"].update(tier="front"),
     hand_over,
 ]
 LIST_EDITS = [
-    lambda obj: pod(obj)["containers"].append({"name": "proxy", "args": ["-v"]}),
-    lambda obj: pod(obj)["containers"][0]["args"].append("more"),
-    lambda obj: pod(obj)["containers"][0].update(args=["other"]),
-    lambda obj: pod(obj).update(initContainers=[pod(obj)["containers"].pop()]),
+    lambda obj: pod_spec_of(obj)["containers"].append({"name": "proxy", "args": ["-v"]}),
+    lambda obj: main_of(obj)["args"].append("more"),
+    lambda obj: main_of(obj).update(args=["other"]),
+    lambda obj: pod_spec_of(obj).update(initContainers=[pod_spec_of(obj)["containers"].pop()]),
 ]
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def last_manifest(text, name="my web.yaml"):
@@ -112,7 +106,7 @@ def test_patch_takes_each_diff_in_turn_and_the_file_then_says_what_was_meant(tex
 def test_a_list_that_is_not_indented_under_its_key_takes_any_other(words):
     before, after = (deployment(command=each) for each in (["nginx", "-c", "conf", "-s", "quit"], words))
     manifest = last_manifest(yaml.safe_dump(before))
-    patch = Patches().change(manifest, lambda obj: pod(obj)["containers"][0].update(command=words))
+    patch = Patches().change(manifest, lambda obj: main_of(obj).update(command=words))
     assert patch.text == yaml.safe_dump(after)
 
 

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.support.control_plane import deployment, resource, service
+from tests.support.control_plane import deployment, service
+from tests.support.manifests import main_of, manifest
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def idle(image="myapp:v1", **options):
 
 
 def container(k):
-    return k.get("deployment web")["spec"]["template"]["spec"]["containers"][0]
+    return main_of(k.get("deployment web"))
 
 
 def test_apply_reports_each_change_without_a_complaint_about_the_schema(k):
@@ -86,9 +87,9 @@ def test_a_generator_makes_the_same_object_by_protobuf_as_by_json(k, generator):
         return json.loads(done.stdout, object_hook=lambda fields: {key: fields[key] for key in fields.keys() - varying})
 
     varying = {"uid", "creationTimestamp", "clusterIP", "clusterIPs"}
-    manifest = k(f"create {generator} --dry-run=client -o json").stdout
+    text = k(f"create {generator} --dry-run=client -o json").stdout
     made = content(k(f"create {generator} --dry-run=server -o json"))
-    assert made == content(k("create --dry-run=server -o json -f -", stdin=manifest))
+    assert made == content(k("create --dry-run=server -o json -f -", stdin=text))
 
 
 def test_a_kind_that_is_only_stored_says_so(k):
@@ -108,7 +109,7 @@ def test_waiting_commands_follow_a_rollout_however_kubectl_watches(k, streaming_
 
 
 def test_get_prints_kubernetes_columns_page_by_page(k):
-    k.apply(idle(), service(), *(resource("ConfigMap", name, metadata={"labels": {"set": "a"}}) for name in "abc"))
+    k.apply(idle(), service(), *(manifest("ConfigMap", name, metadata={"labels": {"set": "a"}}) for name in "abc"))
     lines = [line.split() for line in k("get deploy,svc -o wide").stdout.splitlines()]
     assert lines[0] == ["NAME", "READY", "UP-TO-DATE", "AVAILABLE", "AGE", "CONTAINERS", "IMAGES", "SELECTOR"]
     assert [lines[1][0], lines[-1][0]] == ["deployment.apps/web", "service/web"]

@@ -9,7 +9,8 @@ from kr8s.objects import ConfigMap, Pod, Service
 from kubernetes import client, config, dynamic, stream, watch
 
 from tests.support import needs
-from tests.support.control_plane import deployment, resource
+from tests.support.control_plane import deployment
+from tests.support.manifests import manifest
 
 pytestmark = needs.kubectl
 
@@ -21,7 +22,8 @@ def official(running_app):
 
 
 @pytest.fixture
-def kr8s_api(running_app):
+def kr8s_api(running_app, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # it leaves a copy of the authority there
     return kr8s.api(kubeconfig=str(running_app.cluster.kubeconfig), namespace=running_app.namespace)
 
 
@@ -60,8 +62,8 @@ def test_the_official_client_writes_and_watches(official, running_app):
 def test_the_dynamic_client_discovers_a_kind_and_applies_it(official, running_app, tmp_path):
     discovering = dynamic.DynamicClient(official, cache_file=str(tmp_path / "discovery"))
     config_maps = discovering.resources.get(api_version="v1", kind="ConfigMap")
-    manifest = resource("ConfigMap", "dynamic", data={"colour": "blue"})
-    applied = config_maps.server_side_apply(manifest, namespace=running_app.namespace, field_manager="test")
+    settings = manifest("ConfigMap", "dynamic", data={"colour": "blue"})
+    applied = config_maps.server_side_apply(settings, namespace=running_app.namespace, field_manager="test")
     assert applied.data.colour == "blue"
 
 
@@ -81,7 +83,7 @@ def test_the_official_client_runs_a_command_and_forwards_a_port(official, runnin
 
 
 def test_kr8s_writes_and_reads(kr8s_api):
-    settings = ConfigMap(resource("ConfigMap", "kr8s", data={"colour": "blue"}), api=kr8s_api)
+    settings = ConfigMap(manifest("ConfigMap", "kr8s", data={"colour": "blue"}), api=kr8s_api)
     settings.create()
     settings.label({"set": "a"})
     assert [each.data.colour for each in kr8s.get("cm", label_selector="set=a", api=kr8s_api)] == ["blue"]

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -16,8 +15,9 @@ from click.testing import CliRunner
 
 from releve.cli.main import main
 from tests.support import needs
-from tests.support.cluster import APP_ON_HOST, RELEVE, hear_ctrl_c, run
+from tests.support.cluster import APP_ON_HOST, RELEVE, free_port, hear_ctrl_c, run
 from tests.support.drill import deployment, service, sleep, text_of
+from tests.support.manifests import budget
 
 ON_HOST = [*APP_ON_HOST, "--routing-lag=300ms"]
 ONE_WAVE = {"strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}}}
@@ -25,9 +25,8 @@ STATUS = {"pass": 0, "fail": 1, "not-verified": 3}
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
+def nothing_left(in_a_folder, monkeypatch):
     """A drill keeps its cluster in TMPDIR, which must end up empty."""
-    monkeypatch.chdir(tmp_path)
     with TemporaryDirectory() as temporary:
         monkeypatch.setenv("TMPDIR", temporary)
         yield
@@ -111,10 +110,8 @@ def test_deleting_the_only_pod_leaves_no_endpoints():
     ("unavailable", "verdict", "words"), [(1, "pass", "replaced"), (0, "fail", "cannot be drained")]
 )
 def test_a_drain_keeps_to_the_budget(unavailable, verdict, words):
-    rule = {"maxUnavailable": unavailable, "selector": {"matchLabels": {"app": "web"}}}
-    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": rule}
-    web = deployment(pod={"nodeSelector": {"pool": "front"}})
-    found = drill(*ON_HOST, "--scenario=drain", "--routing=safe", objects=[web, service(), budget])
+    objects = [deployment(pod={"nodeSelector": {"pool": "front"}}), service(), budget(maxUnavailable=unavailable)]
+    found = drill(*ON_HOST, "--scenario=drain", "--routing=safe", objects=objects)
     assert found["verdict"] == verdict and words in found["reason"] and "pool=front" in str(found["supplied"])
 
 
@@ -138,8 +135,7 @@ def test_an_interrupted_drill_through_a_url_removes_its_namespace(process_cluste
     def scratch_namespaces():
         return re.findall(r"releve-drill-\w+", process_cluster.kubectl()("get namespaces").stdout)
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     exposed = service(type="LoadBalancer", ports=[{"port": port, "targetPort": 8080}])
     Path("web.yaml").write_text(text_of(deployment(spec={"minReadySeconds": 3}), exposed))
     words = ["drill", "-f", "web.yaml", f"--kubeconfig={process_cluster.kubeconfig}", f"--url=http://127.0.0.1:{port}"]

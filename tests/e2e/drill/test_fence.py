@@ -8,7 +8,8 @@ import yaml
 
 from tests.support import needs
 from tests.support.cluster import RELEVE, run
-from tests.support.drill import deployment, other, service, sleep, text_of
+from tests.support.drill import deployment, service, sleep, text_of
+from tests.support.manifests import manifest
 from tests.support.policies import app, policy, rule
 
 pytestmark = needs.kubectl
@@ -46,7 +47,7 @@ def on(kubeconfig):
 def caller(*hosts):
     """A hook that fails, so that its log says which hosts it reached."""
     container = {"name": "call", "image": "myapp:v1", "command": ["python3", "-c", REACHES, *hosts]}
-    hook = other("v1", "Pod", spec={"restartPolicy": "Never", "containers": [container]})
+    hook = manifest("Pod", spec={"restartPolicy": "Never", "containers": [container]})
     return hook | {"metadata": {"name": "migrate", "annotations": {"helm.sh/hook": "post-install"}}}
 
 
@@ -112,9 +113,7 @@ def test_a_namespaces_admin_drills_in_it_and_leaves_it_as_it_was(k, drill, admin
 def test_a_secret_that_only_the_namespace_holds_is_hidden_too(k_processes, drill, tmp_path):
     k_processes("create secret generic db --from-literal=PASSWORD=correct-horse")
     printing = {"command": ["sh", "-c", "echo password $PASSWORD; exit 1"], "envFrom": [{"secretRef": {"name": "db"}}]}
-    hook = other(
-        "v1", "Pod", spec={"restartPolicy": "Never", "containers": [{"name": "a", "image": "sh:1", **printing}]}
-    )
+    hook = manifest("Pod", spec={"restartPolicy": "Never", "containers": [{"name": "a", "image": "sh:1", **printing}]})
     hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
     flags = *on(k_processes.cluster.kubeconfig), f"--in-namespace={k_processes.namespace}", "--allow-egress"
     _, found, said = drill([deployment(), service(), hook], *flags)

@@ -14,7 +14,8 @@ from tests.e2e.faults.harness import pid_of, shell_pod
 from tests.support import needs, usage
 from tests.support.api import call
 from tests.support.cluster import eventually, run, started
-from tests.support.control_plane import resource, service
+from tests.support.control_plane import service
+from tests.support.manifests import manifest
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": "/", "check": False}
 SECRET = "canary-0f3a9c"
@@ -77,11 +78,11 @@ def test_a_secret_appears_in_no_log_event_or_status(k):
     encoded = base64.b64encode(SECRET.encode()).decode()
     variable = {"name": "PASSWORD", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}}
     k.apply(
-        resource("Secret", "db", data={"password": encoded}),
+        manifest("Secret", "db", data={"password": encoded}),
         shell_pod("crashing", "exit 1", container={"env": [variable]}),
         shell_pod("unstartable", "", container={"env": [variable], "command": ["/missing", "$(PASSWORD)"]}),
     )
-    assert k.apply(resource("Secret", "malformed", data={"password": SECRET}), check=False).returncode
+    assert k.apply(manifest("Secret", "malformed", data={"password": SECRET}), check=False).returncode
     eventually(lambda: k("get events").stdout.count("BackOff") >= 2)
 
     shown = k("get events,pods -o yaml").stdout + k.cluster.releve("status").stdout

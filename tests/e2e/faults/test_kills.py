@@ -9,7 +9,8 @@ from tests.e2e.faults import campaigns
 from tests.e2e.faults.harness import kill, pid_of, shell_pod
 from tests.support import usage
 from tests.support.cluster import eventually
-from tests.support.control_plane import deployment, resource
+from tests.support.control_plane import deployment
+from tests.support.manifests import claim
 
 
 def test_killing_control_during_rollouts_loses_nothing(web):
@@ -60,12 +61,11 @@ def cgroups_of(cluster):
 @pytest.fixture(scope="module")
 def notes(web):
     """A Deployment that has written to its claim."""
-    request = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
     mount = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "notes"}}]
-    manifest = deployment("notes", replicas=1)
-    manifest["spec"]["template"]["spec"] = shell_pod("notes", "sleep 3600", container=mount, volumes=volumes)["spec"]
-    web.k.start(resource("PersistentVolumeClaim", "notes", spec=request), manifest)
+    writer = deployment("notes", replicas=1)
+    writer["spec"]["template"]["spec"] = shell_pod("notes", "sleep 3600", container=mount, volumes=volumes)["spec"]
+    web.k.start(claim("notes", "1Mi"), writer)
     web.k.sh("deploy/notes", "echo kept > /data/note")
     return "deploy/notes"
 

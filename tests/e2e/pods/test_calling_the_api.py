@@ -1,6 +1,6 @@
 """A real container reaches the API with what it is given."""
 
-from tests.support.control_plane import resource
+from tests.support.manifests import manifest
 
 CALLS = """
 import os, ssl, http.client
@@ -17,5 +17,5 @@ for host, plural in ((os.environ["KUBERNETES_SERVICE_HOST"], "pods"), ("kubernet
 def test_a_pod_that_is_not_root_calls_the_api_with_its_accounts_rights(k):
     k(f"create rolebinding view --clusterrole=view --serviceaccount={k.namespace}:default")
     app = {"name": "app", "image": "myapp:v1", "securityContext": {"runAsUser": 1000}}
-    k.start(resource("Pod", "app", spec={"containers": [app]}))
+    k.start(manifest("Pod", "app", spec={"containers": [app]}))
     assert k("exec app -- python3 -c", CALLS).stdout.split() == ["200", "403"]

@@ -4,7 +4,8 @@ import json
 
 from releve.host.keeper.resolvers import search_domains
 from tests.support.cluster import eventually
-from tests.support.node import manifest, pod
+from tests.support.manifests import manifest
+from tests.support.node import pod
 
 CLAIM = manifest(
     "PersistentVolumeClaim",

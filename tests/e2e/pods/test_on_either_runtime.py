@@ -10,7 +10,8 @@ import pytest
 from releve.model.objects import condition
 from releve.model.pods import is_ready
 from tests.support.cluster import eventually
-from tests.support.node import container, manifest, pod
+from tests.support.manifests import manifest
+from tests.support.node import container, pod
 
 LOOP = "while true; do sleep 0.1; done"
 

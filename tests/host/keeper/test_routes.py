@@ -14,14 +14,10 @@ from releve.host.keeper_client import launch
 from releve.host.settings import HostSettings
 from releve.node.router import Backend, IngressRoutes, PortRoute, Route
 from releve.node.runtime import Address
+from tests.support.cluster import free_port
 from tests.support.keeper import ask, until
 
 NAME = "web.default.svc.cluster.local"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def route_to(control, *instances, published=()):

@@ -7,7 +7,8 @@ import pytest
 from releve.model.kinds import POD
 from releve.model.objects import condition
 from releve.node.runtime import RuntimeFailure
-from tests.support.node import container, http, manifest, on_virtual_clock, pod, service, sleeps
+from tests.support.manifests import manifest
+from tests.support.node import container, http, on_virtual_clock, pod, service, sleeps
 
 BOTH_ROUTINGS = pytest.mark.parametrize("routing", ["safe", "kubernetes"])
 

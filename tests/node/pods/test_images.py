@@ -3,7 +3,8 @@ from asyncio import sleep
 import pytest
 
 from releve.model.kinds import POD
-from tests.support.node import manifest, on_virtual_clock, pod
+from tests.support.manifests import manifest
+from tests.support.node import on_virtual_clock, pod
 
 
 def login(name):

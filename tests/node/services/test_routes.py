@@ -4,7 +4,8 @@ import pytest
 
 from releve.model.kinds import SERVICE
 from releve.node.router import Backend, Route
-from tests.support.node import http, manifest, on_virtual_clock, pod, service, sleeps
+from tests.support.manifests import manifest
+from tests.support.node import http, on_virtual_clock, pod, service, sleeps
 
 NAME = "web.default.svc.cluster.local"
 

@@ -7,7 +7,8 @@ from releve.model.kinds import CLAIM, CONFIG_MAP, POD, SERVICE, VOLUME
 from releve.node.runtime import File, HostPath, Limits, Mount, Provisioned, Scratch, Security
 from releve.node.specs.environment import expand
 from releve.sim.runtime import MACHINE
-from tests.support.node import manifest, on_virtual_clock, pod, service
+from tests.support.manifests import manifest
+from tests.support.node import on_virtual_clock, pod, service
 
 SETTINGS = manifest("ConfigMap", "settings", data={"COLOUR": "blue", "SIZE": "small"}, binaryData={"blob": "AP8="})
 LOGIN = manifest("Secret", "login", stringData={"word": "hello"})

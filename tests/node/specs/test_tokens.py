@@ -10,7 +10,8 @@ from releve.controllers.access.manager import ApiAccess
 from releve.daemon.signing import JwtSigner
 from releve.model.kinds import SERVICE_ACCOUNT
 from releve.sim.network import FakeProber
-from tests.support.node import container, manifest, on_virtual_clock, pod
+from tests.support.manifests import manifest
+from tests.support.node import container, on_virtual_clock, pod
 
 ACCESS = ApiAccess("10.244.0.1", 6443, "the certificate", JwtSigner("the administrator's"))
 FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"

@@ -9,6 +9,7 @@ from releve.model.kinds import DAEMON_SET, NODE, POD
 from releve.model.objects import Key
 from tests.e2e.parity.player import Scenario, Suite, count, version_of
 from tests.e2e.parity.revisioned import RevisionedPlayer, describe
+from tests.support.sets import node_of
 
 NODES = 4
 COUNTS = (
@@ -17,11 +18,6 @@ COUNTS = (
 )
 # Kubernetes taints a node that has no kubelet.
 TOLERATIONS = [{"key": f"node.kubernetes.io/{name}", "operator": "Exists"} for name in ("not-ready", "unreachable")]
-
-
-def node_of(pod):
-    required = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-    return required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
 
 
 class DaemonSetPlayer(RevisionedPlayer):

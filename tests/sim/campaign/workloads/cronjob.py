@@ -9,7 +9,7 @@ from tests.sim.campaign.invariants import Invariants, uid
 from tests.sim.campaign.user import User
 from tests.sim.campaign.workload import Workload
 from tests.sim.campaign.workloads.job import task
-from tests.support.jobs import cron_job
+from tests.support.manifests import cron_job
 
 
 class CronJobUser(User):

@@ -12,15 +12,10 @@ from tests.sim.campaign.invariants import is_serving
 from tests.sim.campaign.revisioned import RevisionedInvariants, RevisionedUser
 from tests.sim.campaign.user import NODES, SOUND
 from tests.sim.campaign.workload import Workload
-from tests.support.control_plane import rolling
-from tests.support.sets import daemon_set
+from tests.support.manifests import rolling
+from tests.support.sets import daemon_set, node_of
 
 BOUNDS = [(0, 1), (0, 1), (0, 2), (0, "40%"), (1, 0), (1, 0), ("50%", 0)]
-
-
-def node_of(pod):
-    required = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-    return required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0]
 
 
 def limit(spec, name):

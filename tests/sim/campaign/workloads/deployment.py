@@ -19,7 +19,8 @@ from releve.sim.loop import wall_clock
 from tests.sim.campaign.invariants import IN_FLIGHT_SECONDS, Invariants, is_serving, uid
 from tests.sim.campaign.user import SOUND, UNSOUND, User
 from tests.sim.campaign.workload import Workload
-from tests.support.control_plane import budget, deployment, rolling, service
+from tests.support.control_plane import deployment, service
+from tests.support.manifests import budget, rolling
 
 BOUNDS = [("25%", "25%"), ("25%", "25%"), (1, 0), (0, 1), (2, 1), (0, "10%"), ("50%", "40%"), ("100%", "100%")]
 

@@ -12,7 +12,7 @@ from releve.model.selectors import Selector
 from tests.sim.campaign.invariants import Invariants, uid
 from tests.sim.campaign.user import User
 from tests.sim.campaign.workload import Workload
-from tests.support.jobs import job
+from tests.support.manifests import job
 
 TASKS = {
     "task:quick": {"exits_after": 0.5, "exit_code": 0},

@@ -15,7 +15,7 @@ from tests.sim.campaign.invariants import is_serving, uid
 from tests.sim.campaign.revisioned import RevisionedInvariants, RevisionedUser, image_of
 from tests.sim.campaign.user import SOUND, UNSOUND
 from tests.sim.campaign.workload import Workload
-from tests.support.control_plane import budget
+from tests.support.manifests import budget
 from tests.support.sets import DATA, keeping, stateful_set
 
 
