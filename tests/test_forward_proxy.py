@@ -78,12 +78,12 @@ async def socks_server(port):
 
 
 async def echo_url(request):
-    return web.json_response(str(request.url))
+    return web.json_response({"url": str(request.url)})
 
 
 async def get_pod(**cluster):
     async with Client(Target("test", "shop", Cluster("http://cluster.invalid", **cluster), User())) as client:
-        return await client.get(POD, Key("shop", "web"))
+        return (await client.get(POD, Key("shop", "web")))["url"]
 
 
 def test_a_cluster_is_reached_through_its_socks_proxy_which_resolves_its_name():

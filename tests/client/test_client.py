@@ -132,6 +132,32 @@ def test_a_status_becomes_an_error_and_a_warning_is_kept():
         talk(answer, conversation)
 
 
+@pytest.mark.parametrize("content_type", ["text/html", "application/json"])
+def test_a_web_page_is_not_taken_for_the_api(content_type):
+    async def sign_in(request):
+        return web.Response(text="<h1>Sign in</h1>", content_type=content_type)
+
+    for call in (lambda client: client.list(POD), lambda client: client.delete(POD, Key("shop", "a"))):
+        with pytest.raises(Unreachable, match="not a Kubernetes API"):
+            talk(sign_in, call)
+
+
+def test_a_watch_that_ends_within_an_event_resumes():
+    line = json.dumps({"type": "ADDED", "object": pod("a", 2)})
+    bodies = [line[:20], line]
+
+    async def answer(request):
+        if "watch" in request.query:
+            return web.Response(text=bodies.pop(0))
+        return web.json_response({"metadata": {"resourceVersion": "1"}})
+
+    async def conversation(client):
+        async with aclosing(client.watch(POD)) as changes:
+            return await anext(changes)
+
+    assert talk(answer, conversation) == ("ADDED", pod("a", 2))
+
+
 def test_another_kind_is_found_by_discovery():
     async def answer(request):
         if request.path == "/apis/x.io/v1":

@@ -1,3 +1,4 @@
+import base64
 import os
 
 import pytest
@@ -63,6 +64,13 @@ def test_a_bad_kubeconfig_is_explained_without_quoting_it(tmp_path, text, contex
     with pytest.raises(Failure) as raised:
         load_target(str(tmp_path / "config"), context, None)
     assert words in str(raised.value) and "hunter2" not in str(raised.value)
+
+
+def test_base64_may_be_wrapped_as_the_base64_command_prints_it(tmp_path):
+    wrapped = base64.encodebytes(pem := b"PEM" * 50).decode()
+    user, cluster = {"client-key-data": wrapped}, {"certificate-authority-data": wrapped.replace("\n", "\r\n")}
+    target = load_target(write(tmp_path / "a", "one", user=user, cluster=cluster), None, None)
+    assert target.user.client_key_data == target.cluster.certificate_authority_data == pem
 
 
 def test_a_target_does_not_show_its_token(tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
 from typing import Any, Generic, Literal, NamedTuple, Self, cast
 from urllib.parse import quote
 
@@ -56,13 +57,21 @@ class Client:
             answer = await response.read()
         return msgspec.json.decode(answer) if response.content_type == JSON else answer.decode(errors="replace")
 
+    async def _object(
+        self, method: str, path: str, body: object = None, query: Query | None = None, content_type: str = JSON
+    ) -> Any:
+        with suppress(msgspec.DecodeError):
+            if isinstance(answer := await self.request(method, path, body, query, content_type), dict):
+                return answer
+        raise self.transport.unreachable("what answers is not a Kubernetes API, and may be a web page or a login")
+
     async def kind_for(self, obj: Fields) -> Kind[Any] | None:
         """The object's kind, by discovery if it is not one of ours; None if this cluster does not serve it."""
         api_version, name = obj["apiVersion"], obj["kind"]
         if known := kind_of(obj) or self._discovered.get((api_version, name)):
             return known
         try:
-            served = await self.request("GET", _group_path(api_version))
+            served = await self._object("GET", _group_path(api_version))
         except ApiError as error:
             if error.code == 404:
                 return None
@@ -81,7 +90,7 @@ class Client:
         return kind, Key(namespace if kind.namespaced else "", obj["metadata"].get("name", ""))
 
     async def get(self, kind: Kind[R], key: Key) -> R:
-        return cast(R, await self.request("GET", path_of(kind, *key)))
+        return cast(R, await self._object("GET", path_of(kind, *key)))
 
     async def find(self, kind: Kind[R], key: Key) -> R | None:
         try:
@@ -98,16 +107,16 @@ class Client:
 
     async def create(self, obj: Fields, query: Query | None = None) -> Json:
         kind, key = await self.locate(obj)
-        return cast(Json, await self.request("POST", path_of(kind, key.namespace), obj, query))
+        return cast(Json, await self._object("POST", path_of(kind, key.namespace), obj, query))
 
     async def update(self, obj: Fields, query: Query | None = None) -> Json:
         kind, key = await self.locate(obj)
-        return cast(Json, await self.request("PUT", path_of(kind, *key), obj, query))
+        return cast(Json, await self._object("PUT", path_of(kind, *key), obj, query))
 
     async def patch(
         self, kind: Kind[R], key: Key, patch: object, content_type: str = MERGE_PATCH, query: Query | None = None
     ) -> R:
-        return cast(R, await self.request("PATCH", path_of(kind, *key), patch, query, content_type))
+        return cast(R, await self._object("PATCH", path_of(kind, *key), patch, query, content_type))
 
     async def apply(self, obj: Fields, query: Query | None = None) -> Json:
         """Server-side apply, by default as the manager `releve` and taking over other managers' fields."""
@@ -119,7 +128,7 @@ class Client:
         """It is no error if the object has gone."""
         query = {"gracePeriodSeconds": grace, "propagationPolicy": propagation}
         try:
-            await self.request("DELETE", path_of(kind, *key), query=query)
+            await self._object("DELETE", path_of(kind, *key), query=query)
         except ApiError as error:
             if error.code != 404:
                 raise
@@ -127,7 +136,7 @@ class Client:
     async def evict(self, pod: Key) -> None:
         """A disruption budget refuses with code 429."""
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": pod._asdict()}
-        await self.request("POST", path_of(POD, *pod) + "/eviction", eviction)
+        await self._object("POST", path_of(POD, *pod) + "/eviction", eviction)
 
     async def logs(self, pod: Key, container: str = "", query: Query | None = None) -> str:
         """`query` takes tailLines, previous and the like."""
@@ -173,13 +182,16 @@ class Client:
         patience = _WATCH_SECONDS + ANSWER_SECONDS
         async with self.transport.open("GET", path_of(kind, namespace), query, None, JSON, patience) as response:
             async for line in lines_of(response):
-                event = msgspec.json.decode(line)
+                try:
+                    event = msgspec.json.decode(line)
+                except msgspec.DecodeError as error:
+                    raise self.transport.unreachable("a watch was cut short") from error
                 if event["type"] == "ERROR":
                     raise ApiError.from_status(event["object"])
                 yield event
 
     async def _list(self, kind: Kind[R], namespace: str, query: Query) -> tuple[Sequence[R], str]:
-        found = await self.request("GET", path_of(kind, namespace), query=query)
+        found = await self._object("GET", path_of(kind, namespace), query=query)
         typed = {"apiVersion": kind.api_version, "kind": kind.name}  # a list's items do not repeat these
         return [typed | item for item in found.get("items") or ()], found["metadata"].get("resourceVersion", "")
 

@@ -10,6 +10,8 @@ import yaml
 
 from releve.failure import Failure
 
+_IN_BASE64 = ("certificate-authority-data", "client-certificate-data", "client-key-data")
+
 
 class _Section(msgspec.Struct, rename="kebab"):
     def __repr__(self) -> str:
@@ -133,7 +135,7 @@ def _paths(kubeconfig: str | None) -> list[Path]:
 
 def _read(path: Path) -> _File:
     try:
-        file = msgspec.convert(_without_nulls(yaml.safe_load(path.read_bytes()) or {}), _File)
+        file = msgspec.convert(_tidied(yaml.safe_load(path.read_bytes()) or {}), _File)
     except OSError as error:
         raise Failure(f"cannot read the kubeconfig {path}: {error.strerror}") from error
     except yaml.YAMLError as error:  # its own message quotes the line, which may hold a token
@@ -145,10 +147,13 @@ def _read(path: Path) -> _File:
     return file
 
 
-def _without_nulls(value: Any) -> Any:
+def _tidied(value: Any, name: object = None) -> Any:
+    """Without nulls, and without the line breaks that `base64` writes."""
     if isinstance(value, dict):
-        return {name: _without_nulls(each) for name, each in value.items() if each is not None}
-    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
+        return {name: _tidied(each, name) for name, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return [_tidied(each) for each in value]
+    return "".join(value.split()) if isinstance(value, str) and name in _IN_BASE64 else value
 
 
 def _anchor_paths(file: _File, folder: Path) -> None:

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 
 import aiohttp
 import msgspec
 from yarl import URL
 
-from releve.client.credentials import Credentials
+from releve.client.credentials import Credential, Credentials
 from releve.client.kubeconfig import Target
 from releve.failure import Failure
 from releve.forward_proxy import open_session, parse_proxy, proxy_for
@@ -48,38 +49,32 @@ class Transport:
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             why = getattr(error, "os_error", None) or str(error) or "it did not answer in time"
-            where = f'{self._target.server} (context "{self._target.context}")'
-            raise Unreachable(f"cannot reach the cluster at {where}: {why}") from error
+            raise self.unreachable(str(why)) from error
+
+    def unreachable(self, why: str) -> Unreachable:
+        target = self._target
+        return Unreachable(f'cannot reach the cluster at {target.server} (context "{target.context}"): {why}')
 
     @asynccontextmanager
     async def relay(
         self, method: str, target: str, headers: Sequence[tuple[str, str]], body: bytes
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A request that the API passes on: sent once, as it is, whatever the status. Raises aiohttp's errors."""
-        credential = await self._credentials.current()
-        async with self._session.request(
-            method,
-            URL(self._target.server + target, encoded=True),
-            data=body or None,
-            headers=[*credential.headers, *headers],
-            ssl=credential.tls,
-            server_hostname=self._target.cluster.tls_server_name or None,
-            allow_redirects=False,
-        ) as response:
+        url = URL(self._target.server + target, encoded=True)
+        signed = self._signed(await self._credentials.current(), *headers)
+        async with self._session.request(method, url, data=body or None, allow_redirects=False, **signed) as response:
             yield response
 
     @asynccontextmanager
     async def websocket(self, target: str, protocol: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         """Raises aiohttp's errors."""
-        credential = await self._credentials.current()
-        async with self._session.ws_connect(
-            self._target.server + target,
-            protocols=[protocol],
-            headers=list(credential.headers),
-            ssl=credential.tls,
-            server_hostname=self._target.cluster.tls_server_name or None,
-        ) as connection:
+        signed = self._signed(await self._credentials.current())
+        async with self._session.ws_connect(self._target.server + target, protocols=[protocol], **signed) as connection:
             yield connection
+
+    def _signed(self, credential: Credential, *headers: tuple[str, str]) -> dict[str, Any]:
+        name = self._target.cluster.tls_server_name or None
+        return {"headers": [*credential.headers, *headers], "ssl": credential.tls, "server_hostname": name}
 
     async def _send(
         self, method: str, path: str, query: Query, body: bytes | None, content_type: str, patience: float | None
@@ -91,11 +86,9 @@ class Transport:
                 self._target.server + path,
                 params={name: value for name, value in query.items() if value is not None and value != ""},
                 data=body,
-                headers=[*credential.headers, ("Accept", "application/json, */*"), ("Content-Type", content_type)],
-                ssl=credential.tls,
-                server_hostname=self._target.cluster.tls_server_name or None,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=patience),
+                **self._signed(credential, ("Accept", "application/json, */*"), ("Content-Type", content_type)),
             )
             pause = response.headers.get("Retry-After", "")
             if response.status == 401 and attempt == 1:
