@@ -118,6 +118,17 @@ def test_a_selector_that_names_the_version_loses_it():
     assert patched(offered("no-endpoints", web("v2"), web("v1")))[1] == service()
 
 
+@pytest.mark.parametrize(("also", "selector"), [({}, None), ({"tier": "front"}, {"release": "shop", "tier": "front"})])
+def test_a_selector_is_never_widened_to_another_workloads_pods(also, selector):
+    def shop(app):
+        labels = {"app": app, "release": "shop"}
+        web = deployment(labels=labels | also, spec={"selector": {"matchLabels": labels}})
+        return [web, service(selector=labels), deployment("db", labels={"release": "shop"})]
+
+    [fix] = offered("no-endpoints", shop("site"), shop("web"))
+    assert (patched([fix])[1]["spec"]["selector"] if fix.patch.diff else None) == selector
+
+
 def test_a_drain_needs_a_second_replica_and_a_budget():
     web, _, budget = patched(offered("no-endpoints", [deployment(spec={"replicas": 1}), service()], scenario="drain"))
     assert web == deployment()

@@ -7,13 +7,15 @@ from releve.drill.evidence.causes import Loss
 from releve.drill.evidence.timeline import ServiceTimeline
 from releve.drill.fixes.drafts import PodDraft
 from releve.drill.fixes.inputs import Fix, FixInputs, container_in
-from releve.drill.fixes.ports import keep_the_port, name_the_port
+from releve.drill.fixes.ports import keep_the_port, name_the_port, ports_heard
 from releve.drill.fixes.pre_stop import backends
+from releve.drill.fixes.starting import timings_of
 from releve.model.kinds import BUDGET
 from releve.model.objects import clone
 from releve.model.rounding import rolling_bounds
 from releve.model.selectors import Selector
 from releve.model.types.meta import Json
+from releve.model.workloads import pod_labels
 from releve.release.objects import Entry
 from releve.release.ports import selects_pods_of, served_ports, workloads_behind
 
@@ -48,9 +50,7 @@ def _add_probe(inputs: FixInputs, entry: Entry, path: str | None) -> Fix:
 
     def edit(deployment: Json) -> None:
         container = container_in(deployment, listener.container["name"])
-        probe = container.get("readinessProbe") or {"periodSeconds": 2}
-        timings = {name: value for name, value in probe.items() if not isinstance(value, dict)}
-        container["readinessProbe"] = action | timings
+        container["readinessProbe"] = action | timings_of(container.get("readinessProbe") or {"periodSeconds": 2})
 
     advice = "Give the container a readiness probe that passes only once it can serve."
     return inputs.change("routed-before-ready", advice, entry, edit)
@@ -60,9 +60,8 @@ def _probe_the_backends(pod: PodDraft) -> Fix | None:
     """A pod is ready once each container is, and one with no probe is at once."""
     names = []
     for container in backends(pod):
-        tree = pod.stopped.runs[container["name"]].tree
-        heard = [each.port for each in tree.listeners if not each.is_local] if tree and tree.is_in_container else None
-        ports = [each["containerPort"] for each in container.get("ports", ())] if heard is None else heard
+        tree, declared = pod.tree_of(container), [each["containerPort"] for each in container.get("ports", ())]
+        ports = ports_heard(pod.stopped, container["name"]) if tree and tree.is_in_container else declared
         if ports and not container.keys() & {"readinessProbe", "startupProbe"}:
             pod.set(container, readinessProbe={"tcpSocket": {"port": ports[0]}, "periodSeconds": 2})
             names.append(container["name"])
@@ -144,11 +143,22 @@ def _select_both(inputs: FixInputs, entry: Entry) -> Iterator[Fix]:
     entry = successors[0] if successors and not inputs.new.counterpart(entry) else entry  # it has been renamed
     if selects_pods_of(service, entry) and selects_pods_of(service, old):
         return
-    before, after = (each.stored["spec"]["template"]["metadata"]["labels"] for each in (old, entry))
+    before, after = pod_labels(old.stored), pod_labels(entry.stored)
     shared = {name: value for name, value in after.items() if before.get(name) == value}
     kept = {name: shared[name] for name in service.stored["spec"].get("selector", {}) if name in shared}
+    strangers = [
+        pod_labels(each.object)
+        for each in (*inputs.old.workloads, *inputs.new.workloads)
+        if each.key.namespace == service.key.namespace
+        and each not in (old, entry)
+        and not (selects_pods_of(service, each) or selects_pods_of(inputs.port.service, each))
+    ]
+    exact = [each for each in (kept, shared) if each and not any(each.items() <= other.items() for other in strangers)]
     advice = "Have the Service select only labels that the old and the new pods share."
-    yield inputs.change("no-endpoints", advice, service, lambda obj: obj["spec"].update(selector=kept or shared))
+    if exact:
+        yield inputs.change("no-endpoints", advice, service, lambda obj: obj["spec"].update(selector=exact[0]))
+    else:
+        yield Fix("no-endpoints", f"{advice} None is theirs alone: add one to both, and ship the old side's first.")
 
 
 def _survive_a_loss(inputs: FixInputs, entry: Entry) -> Iterator[Fix]:
@@ -156,7 +166,7 @@ def _survive_a_loss(inputs: FixInputs, entry: Entry) -> Iterator[Fix]:
     if spec.get("replicas", 2) < 2:
         yield _second_replica(inputs, entry)
     budgets = (Selector.of(each.stored["spec"].get("selector")) for each in inputs.new.of_kind(BUDGET))
-    is_budgeted = any(budget.matches(spec["template"]["metadata"]["labels"]) for budget in budgets)
+    is_budgeted = any(budget.matches(pod_labels(entry.stored)) for budget in budgets)
     if inputs.scenario == "drain" and entry.manifest and not is_budgeted:
         written = entry.manifest.object["metadata"]
         metadata = {key: written[key] for key in ("name", "namespace") if key in written}

@@ -48,9 +48,8 @@ class Copy:
             by_input[origin.input if origin else key[0]].append(key)
         for name, keys in by_input.items():
             change = self._change(name, keys, redact)
-            quoted = change.example + (
-                change.diff if change.note else ""
-            )  # a plain file's diff is checked as it is made
+            # A plain file's diff, which has no note, was checked as it was made.
+            quoted = change.example + (change.diff if change.note else "")
             yield Change(f"{name}: {_WITHHELD}") if shows_a_secret(quoted, redact) else change
 
     def _change(self, name: str, keys: list[tuple[str, str]], redact: Redactor) -> Change:

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from releve.drill.evidence.causes import Cause, Loss
-from releve.drill.evidence.containers import ContainerRun, Process
+from releve.drill.evidence.containers import ContainerRun, Process, ProcessTree
 from releve.drill.evidence.pods import PodTimeline
 from releve.drill.fixes.inputs import Fix, FixInputs, container_in
 from releve.model.kinds import CONFIG_MAP
@@ -69,24 +69,29 @@ class PodDraft:
             hook_failure=run.hook_failure if pre_stop_of(ran) == pre_stop_of(container) else None,
         )
 
+    def tree_of(self, container: Fields) -> ProcessTree | None:
+        """As it was seen, whatever command this draft has."""
+        return self.stopped.runs[container["name"]].tree
+
     def has_shell(self, container: Fields) -> bool:
         """It is taken to have one unless it was seen not to."""
-        tree = self.stopped.runs[container["name"]].tree
+        tree = self.tree_of(container)
         return not tree or tree.has_shell
 
     @property
     def line(self) -> list[Process]:
         """From the front's first process down to its server; empty if that was not seen."""
-        tree = self.stopped.runs[self.front["name"]].tree
-        return tree.line_to(self.stopped.port) if tree else []
+        return self._line_of(self.front)
+
+    def _line_of(self, container: Fields) -> list[Process]:
+        return tree.line_to(self.stopped.port) if (tree := self.tree_of(container)) else []
 
     @property
     def server(self) -> Server:
         return self.server_of(self.front)
 
     def server_of(self, container: Fields) -> Server:
-        tree = self.stopped.runs[container["name"]].tree
-        line = tree.line_to(self.stopped.port) if tree else []
+        line = self._line_of(container)
         return server_running(command_line(line[-1].words)) if line else server_in(container)
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from releve.drill.evidence.causes import Cause, Loss
+from releve.drill.evidence.pods import PodTimeline
 from releve.drill.fixes.inputs import Fix, FixInputs, container_in
 from releve.model.pods import port_number
 from releve.model.types.meta import Json
@@ -21,7 +22,8 @@ def name_the_port(
     old, new = inputs.port.workloads[0], inputs.arriving[0]
     after = inputs.port.counterpart(inputs.new) or inputs.port
     before_listener, after_listener = inputs.port.listener(old), _real_listener(after.listener(new))
-    after_listener = after_listener._replace(port=heard or _port_heard(inputs, after_listener) or after_listener.port)
+    heard = heard or _only_port_heard(inputs, after_listener)
+    after_listener = after_listener._replace(port=heard or after_listener.port)
     is_same = after_listener.port == before_listener.port and after.port["targetPort"] == inputs.port.port["targetPort"]
     if new is old or not after_listener.port or is_same:
         yield Fix(cause, f"Have the app listen on the `targetPort` of {after}, on every address.")
@@ -60,11 +62,17 @@ def keep_the_port(inputs: FixInputs) -> Iterator[Fix]:
     yield inputs.change("no-endpoints", advice, service, edit)
 
 
-def _port_heard(inputs: FixInputs, listener: Listener) -> int | None:
-    """The only one on which the new pods were seen to listen."""
-    runs = (each.runs[listener.container["name"]] for each in inputs.service.histories.values() if each.is_new)
-    sockets = (each for run in runs if run.tree and run.tree.is_in_container for each in run.tree.listeners)
-    ports = {each.port for each in sockets if not each.is_local}
+def ports_heard(history: PodTimeline, container: str, is_local: bool = False) -> list[int]:
+    """Those on which it was seen to listen: to other pods or, with `is_local`, to its own alone."""
+    tree = history.runs[container].tree
+    sockets = tree.listeners if tree and tree.is_in_container else []
+    return sorted({each.port for each in sockets if each.port and each.is_local == is_local})
+
+
+def _only_port_heard(inputs: FixInputs, listener: Listener) -> int | None:
+    """Of the new pods."""
+    news = (each for each in inputs.service.histories.values() if each.is_new)
+    ports = {port for each in news for port in ports_heard(each, listener.container["name"])}
     return ports.pop() if len(ports) == 1 else None
 
 
@@ -90,8 +98,8 @@ def _naming(listener: Listener, name: str) -> Callable[[Json], None]:
     def edit(workload: Json) -> None:
         container = container_in(workload, listener.container["name"])
         ports = container["ports"] = container.get("ports") or []
-        if any(each.get("name") == name for each in ports):
-            next(each for each in ports if each.get("name") == name)["containerPort"] = listener.port
+        if named := [each for each in ports if each.get("name") == name]:
+            named[0]["containerPort"] = listener.port
         elif unnamed := [each for each in ports if each["containerPort"] == listener.port and not each.get("name")]:
             unnamed[0]["name"] = name
         else:

@@ -87,7 +87,7 @@ def backends(pod: PodDraft) -> list[Json]:
     """All containers are signalled at once but for native sidecars. One that does not listen serves no other."""
 
     def may_serve(container: Fields) -> bool:
-        tree = pod.stopped.runs[container["name"]].tree
+        tree = pod.tree_of(container)
         return not tree or bool(tree.listeners) or is_sidecar(pod.listener.container)
 
     return [each for each in pod.spec["containers"] if each is not pod.front and may_serve(each)]

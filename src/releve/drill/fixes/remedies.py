@@ -8,7 +8,7 @@ from math import inf
 
 from releve.drill.evidence.causes import Cause, Loss
 from releve.drill.evidence.hooks import last_hook
-from releve.drill.evidence.pods import JITTER
+from releve.drill.evidence.pods import JITTER, PodTimeline
 from releve.drill.fixes.availability import keep_a_pod_ready, probe_that_means_it
 from releve.drill.fixes.drafts import PodDraft
 from releve.drill.fixes.inputs import Fix, FixInputs
@@ -64,10 +64,8 @@ def _mend_the_app(inputs: FixInputs, losses: Sequence[Loss]) -> Iterator[Fix]:
     elif _may_be_unready_on_purpose(inputs, losses):
         yield Fix("app-error", _JUDGE_BY_ANOTHER)
     elif not (delays and backends(PodDraft(inputs, inputs.port.workloads[0], losses))):  # or the order explains them
-        advice = "Only stopping pods failed: have them answer well until they exit."
-        yield _with_log(
-            advice, blamed or [history.name for history in histories if history.at("deleted") < inf], inputs
-        )
+        stopped = [history.name for history in histories if history.at("deleted") < inf]
+        yield _with_log("Only stopping pods failed: have them answer well until they exit.", blamed or stopped, inputs)
 
 
 def _may_be_unready_on_purpose(inputs: FixInputs, losses: Sequence[Loss]) -> bool:
@@ -76,15 +74,16 @@ def _may_be_unready_on_purpose(inputs: FixInputs, losses: Sequence[Loss]) -> boo
 
 
 def _was_open_at_the_signal(loss: Loss) -> bool:
-    histories = (history for history in loss.origin.histories.values() if loss.pod in ("", history.name))
-    return any(loss.result.start - JITTER < history.signalled < loss.result.end - JITTER for history in histories)
+    return any(loss.result.start - JITTER < each.signalled < loss.result.end - JITTER for each in _possible_pods(loss))
 
 
 def _came_from_a_leaving_pod(loss: Loss) -> bool:
-    histories = (history for history in loss.origin.histories.values() if loss.pod in ("", history.name))
-    return bool(loss.result.status) and any(
-        history.leaving.widened(JITTER).holds(loss.result.end) for history in histories
-    )
+    spans = (each.leaving.widened(JITTER) for each in _possible_pods(loss))
+    return bool(loss.result.status) and any(span.holds(loss.result.end) for span in spans)
+
+
+def _possible_pods(loss: Loss) -> list[PodTimeline]:
+    return [each for each in loss.origin.histories.values() if loss.pod in ("", each.name)]
 
 
 def _keep_the_old_version_working(inputs: FixInputs, losses: Sequence[Loss]) -> Iterator[Fix]:
@@ -107,16 +106,10 @@ def _answer_as_before(inputs: FixInputs, losses: Sequence[Loss]) -> Iterator[Fix
 
 def _answer_in_time(inputs: FixInputs, losses: Sequence[Loss]) -> Iterator[Fix]:
     slowest = max(losses, key=lambda loss: loss.result.end - loss.result.start)
-    took, has_passed = (
-        slowest.result.end - slowest.result.start,
-        losses[-1].result.start + _WARM < inputs.timeline.ended,
-    )
-    remedy = (
-        "Warm the app up before its readiness probe passes" if has_passed else "Find what the new version waits for"
-    )
-    yield Fix(
-        "slow-answer", f"{remedy}: {slowest.request} took up to {took:.1f} s. If that will do, raise --max-latency."
-    )
+    took = f"{slowest.request} took up to {slowest.result.end - slowest.result.start:.1f} s"
+    warmed = losses[-1].result.start + _WARM < inputs.timeline.ended
+    remedy = "Warm the app up before its readiness probe passes" if warmed else "Find what the new version waits for"
+    yield Fix("slow-answer", f"{remedy}: {took}. If that will do, raise --max-latency.")
 
 
 def _pods(inputs: FixInputs, losses: Sequence[Loss], is_new: bool) -> list[str]:

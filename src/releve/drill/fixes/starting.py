@@ -7,7 +7,7 @@ from typing import Any
 from releve.drill.evidence.pods import PodTimeline
 from releve.drill.fixes.drafts import PodDraft
 from releve.drill.fixes.inputs import Fix, FixInputs, container_in
-from releve.drill.fixes.ports import name_the_port
+from releve.drill.fixes.ports import name_the_port, ports_heard
 from releve.model.objects import clone
 from releve.model.pods import is_sidecar, port_number
 from releve.model.types.meta import Json
@@ -39,15 +39,9 @@ def get_it_started(inputs: FixInputs) -> Iterator[Fix]:
                     return
 
 
-def _ports_heard(history: PodTimeline, container: str, is_local: bool = False) -> list[int]:
-    tree = history.runs[container].tree
-    sockets = tree.listeners if tree and tree.is_in_container else []
-    return sorted({each.port for each in sockets if each.port and each.is_local == is_local})
-
-
 def _has_served(pod: PodDraft, history: PodTimeline) -> bool:
     was_ready = history.at("ready") < inf and "readinessProbe" in pod.front
-    return was_ready or pod.listener.port in _ports_heard(history, pod.front["name"])
+    return was_ready or pod.listener.port in ports_heard(history, pod.front["name"])
 
 
 def _probed(container: Any) -> dict[tuple[str, str], int | None]:
@@ -57,18 +51,18 @@ def _probed(container: Any) -> dict[tuple[str, str], int | None]:
 
 def _listen_on_every_address(pod: PodDraft, history: PodTimeline) -> Iterator[Fix]:
     name = pod.front["name"]
-    local = set(_ports_heard(history, name, is_local=True)) - set(_ports_heard(history, name))
+    local = set(ports_heard(history, name, is_local=True)) - set(ports_heard(history, name))
     for port in sorted(local & {pod.listener.port, *_probed(pod.front).values()}):
         why = f"Container {name} listens on port {port} of localhost only, where no probe or Service reaches it."
         yield Fix("never-ready", f"{why} Have it listen on 0.0.0.0.")
 
 
 def _probe_where_it_listens(pod: PodDraft, history: PodTimeline) -> Iterator[Fix]:
-    name, heard = pod.front["name"], _ports_heard(history, pod.front["name"])
-    everywhere = {port for each in list(history.runs) for port in _ports_heard(history, each)}
+    name, heard = pod.front["name"], ports_heard(history, pod.front["name"])
+    everywhere = {port for each in list(history.runs) for port in ports_heard(history, each)}
     deaf = {path: port for path, port in _probed(pod.front).items() if port not in everywhere}
     olds = (each for each in pod.inputs.service.histories.values() if not each.is_new)
-    before = {port for each in olds for port in _ports_heard(each, name)}
+    before = {port for each in olds for port in ports_heard(each, name)}
     tried = next(iter(deaf.values()), None)
     is_still_starting = {tried, *heard} <= before  # it has opened some of its ports, and not yet that one
     if not (heard and deaf) or is_still_starting:
@@ -111,9 +105,8 @@ def _give_it_time(pod: PodDraft, history: PodTimeline) -> Iterator[Fix]:
     def edit(workload: Json) -> None:
         container = container_in(workload, front["name"])
         startup = container.get("startupProbe") or _action_of(container[probe]) | {"periodSeconds": _STARTUP_PERIOD}
-        container["startupProbe"] = startup | {
-            "failureThreshold": ceil(_START_SECONDS / startup.get("periodSeconds", 10))
-        }
+        tries = ceil(_START_SECONDS / startup.get("periodSeconds", 10))
+        container["startupProbe"] = startup | {"failureThreshold": tries}
 
     pod.edit(edit)
     why = f"The {probe} had container {front['name']} killed before it was ready."
@@ -130,8 +123,7 @@ def _probe_what_passes(pod: PodDraft, history: PodTimeline) -> Iterator[Fix]:
 
     def edit(workload: Json) -> None:
         container = container_in(workload, front["name"])
-        timings = {name: value for name, value in container[probe].items() if not isinstance(value, dict)}
-        container[probe] = _action_of(container["readinessProbe"]) | timings
+        container[probe] = _action_of(container["readinessProbe"]) | timings_of(container[probe])
 
     has_passed = "readinessProbe" in front and history.at("ready") < inf
     if has_passed and _action_of(front["readinessProbe"]) != _action_of(front[probe]):
@@ -151,6 +143,10 @@ def _probe_as_before(pod: PodDraft, history: PodTimeline) -> Iterator[Fix]:
         yield pod.fix("never-ready", f"{why} Probe {path} as before, or have the app serve the new path.")
 
 
+def timings_of(probe: Json) -> Json:
+    return {name: value for name, value in probe.items() if not isinstance(value, dict)}
+
+
 def _action_of(probe: Json) -> Json:
     return {name: clone(value) for name, value in probe.items() if isinstance(value, dict)}
 
@@ -166,7 +162,7 @@ def _start_in_order(pod: PodDraft, history: PodTimeline) -> Iterator[Fix]:
     advice = (
         f"{why} If that is why, make {name} a native sidecar with a startup probe: it then starts first and stops last."
     )
-    is_local = any(_ports_heard(each, name, is_local=True) for each in pod.inputs.service.histories.values())
+    is_local = any(ports_heard(each, name, is_local=True) for each in pod.inputs.service.histories.values())
 
     def edit(workload: Json) -> None:
         spec, sidecar = pod_spec(workload), container_in(workload, name)
