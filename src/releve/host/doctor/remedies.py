@@ -35,6 +35,11 @@ def _write(lines: list[str], path: str) -> str:
     return f"printf '%s\\n' {shlex.join(lines)} | {_SUDO}tee {path}"
 
 
+def _drop_in(unit: str, file: str, lines: list[str]) -> str:
+    folder = f"/etc/systemd/system/{unit}.d"
+    return f"{_SUDO}mkdir -p {folder} && {_write(lines, f'{folder}/{file}')} && {_SUDO}systemctl daemon-reload"
+
+
 def for_namespaces() -> Remedy:
     for name, wanted in (("user.max_user_namespaces", 16384), ("kernel.unprivileged_userns_clone", 1)):
         if os.geteuid() and _sysctl(name) == "0":
@@ -64,9 +69,7 @@ def for_lingering() -> Remedy:
 
 
 def for_unit() -> Remedy:
-    folder = f"/etc/systemd/system/{UNIT}.d"
-    drop_in = _write(["[Unit]", f"Wants={ONLINE}", f"After={ONLINE}"], f"{folder}/network.conf")
-    fix = f"{_SUDO}mkdir -p {folder} && {drop_in} && {_SUDO}systemctl daemon-reload"
+    fix = _drop_in(UNIT, "network.conf", ["[Unit]", f"Wants={ONLINE}", f"After={ONLINE}"])
     return Remedy(f"{UNIT} can start before the network is up", fix)
 
 
@@ -105,9 +108,7 @@ def for_cgroup(controller: str) -> Remedy:
     if not Path(os.environ.get("XDG_RUNTIME_DIR", "/nonexistent"), "systemd").exists():
         fix = 'sudo loginctl enable-linger "$USER" && export XDG_RUNTIME_DIR=/run/user/$(id -u)'
         return Remedy(f"{effect}: you have no systemd session to ask for a cgroup", fix)
-    folder = "/etc/systemd/system/user@.service.d"
-    delegate = _write(["[Service]", "Delegate=cpu memory pids"], f"{folder}/delegate.conf")
-    fix = f"sudo mkdir -p {folder} && {delegate} && sudo systemctl daemon-reload"
+    fix = _drop_in("user@.service", "delegate.conf", ["[Service]", "Delegate=cpu memory pids"])
     return Remedy(f"{effect}: systemd does not delegate the controller to you (log in again after the fix)", fix)
 
 

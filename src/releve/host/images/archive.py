@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shutil
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -66,8 +67,7 @@ def _store_files(catalogue: Catalogue, stream: IO[bytes]) -> dict[str, Descripto
                 elif member.isfile() and (content := archive.extractfile(member)):
                     named = NAMED_BY_DIGEST.fullmatch(path)
                     with catalogue.receiving(":".join(named.groups()) if named else None) as blob:
-                        while chunk := content.read(1 << 20):
-                            blob.write(chunk)
+                        shutil.copyfileobj(content, blob, 1 << 20)
                     files[path] = Descriptor(blob.digest, blob.size)
     except (tarfile.TarError, EOFError, zlib.error) as error:
         raise RuntimeFailure(f"it is not a whole tar archive ({error})") from None
