@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from random import Random
+
+from msgspec import Struct
 
 from releve.apiserver.server import ApiServer
 from releve.apiserver.store import Store
@@ -23,8 +24,7 @@ from releve.reconcile.context import Context
 from releve.reconcile.events import Recorder
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(Struct, frozen=True):
     server: ApiServer
     context: Context
     agent: Agent

@@ -1,7 +1,8 @@
 """Image references, with Docker's shorthands expanded."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 DOCKER_HUB = "docker.io"
 MAX_NAME_LENGTH = 255
@@ -16,8 +17,7 @@ _REFERENCE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ImageName:
+class ImageName(Struct, frozen=True):
     registry: str
     repository: str
     tag: str = ""  # `latest` if the text had neither a tag nor a digest

@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _INTERVAL = re.compile("([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
-@dataclass(frozen=True)
-class Indexes:
+class Indexes(Struct, frozen=True):
     """Held as intervals, so that the cost follows the text and not the number of completions."""
 
     intervals: tuple[range, ...] = ()  # in order, and none touches the next

@@ -5,9 +5,10 @@ field is read here, and cronsim is given plain lists of numbers to find in the c
 """
 
 import re
-from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 _MACROS = {
     **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
@@ -28,8 +29,7 @@ class Schedule(Protocol):
         """The last run that is later than `after` and no later than `until`."""
 
 
-@dataclass(frozen=True)
-class _Interval:
+class _Interval(Struct, frozen=True):
     seconds: int
 
     def next_after(self, moment: float) -> float:
@@ -40,8 +40,7 @@ class _Interval:
         return after + periods * self.seconds if periods > 0 else None
 
 
-@dataclass(frozen=True)
-class _Calendar:
+class _Calendar(Struct, frozen=True):
     expression: str
     zone: tzinfo
 

@@ -1,8 +1,9 @@
 """PersistentVolumeClaims, PersistentVolumes and StorageClasses, and which of them go together."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
+
+from msgspec import Struct
 
 from releve.model import quantity
 from releve.model.affinity import matches_selector
@@ -92,8 +93,7 @@ def is_reachable(volume: Fields, node: Node) -> bool:
     return matches_selector(node, volume["spec"].get("nodeAffinity", {}).get("required"))
 
 
-@dataclass(frozen=True)
-class VolumeRequest:
+class VolumeRequest(Struct, frozen=True):
     """A claim that has no volume yet."""
 
     claim: Fields

@@ -1,8 +1,9 @@
 """The kinds that run pods: where each keeps its pod template, and when it is rolled out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from releve.model.labels import POD_TEMPLATE_HASH
 from releve.model.objects import has_condition
@@ -63,8 +64,7 @@ def _pod_is_up(pod: Fields) -> bool:
     return bool(pod.get("status", {}).get("phase") == "Succeeded")
 
 
-@dataclass(frozen=True)
-class WorkloadKind:
+class WorkloadKind(Struct, frozen=True):
     template_at: Steps = ("spec", "template")  # empty for a Pod, which is its own template
     rolls: bool = False  # a change to the template replaces the pods
     scales: bool = False  # it has `spec.replicas`

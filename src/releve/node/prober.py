@@ -1,14 +1,14 @@
 """What asks a pod, over the network, how it is."""
 
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from releve.node.runtime import Address
 
 
-@dataclass(frozen=True)
-class HttpGet:
+class HttpGet(Struct, frozen=True):
     path: str = "/"
     scheme: str = "HTTP"
     headers: tuple[tuple[str, str], ...] = ()

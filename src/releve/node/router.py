@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from msgspec import Struct
+
 from releve.model.packet_filter import PacketFilter
 
 Routing = Literal["safe", "kubernetes"]
 AppProtocol = Literal["http/1", "http/2"]
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(Struct, frozen=True):
     pod: str  # its UID; the address, for an endpoint that is no pod
     host: str
     port: int
@@ -46,8 +47,7 @@ class Route:
     locations: Mapping[str, tuple[tuple[str, int], ...]] = field(default_factory=dict)  # SRV: target and port
 
 
-@dataclass(frozen=True)
-class IngressRule:
+class IngressRule(Struct, frozen=True):
     host: str  # exact, `*.example.com`, or empty for any
     path: str  # empty for a default backend, which gets only what no path matches
     exact: bool
@@ -63,20 +63,18 @@ class Certificate:
     private_key: str = field(repr=False)
 
 
-@dataclass(frozen=True)
-class IngressRoutes:
+class IngressRoutes(Struct, frozen=True):
     """All Ingresses together."""
 
-    ports: Mapping[str, int] = field(default_factory=dict)  # for http and https; 0 is any that is free
+    ports: Mapping[str, int] = {}  # for http and https; 0 is any that is free
     rules: tuple[IngressRule, ...] = ()
     certificates: tuple[Certificate, ...] = ()
 
 
-@dataclass(frozen=True)
-class IngressState:
-    ports: Mapping[str, int] = field(default_factory=dict)  # those that are open, by scheme
-    unpublished: Mapping[str, str] = field(default_factory=dict)  # why the others are not
-    unusable: Mapping[str, str] = field(default_factory=dict)  # why a certificate is not in use, by Secret
+class IngressState(Struct, frozen=True):
+    ports: Mapping[str, int] = {}  # those that are open, by scheme
+    unpublished: Mapping[str, str] = {}  # why the others are not
+    unusable: Mapping[str, str] = {}  # why a certificate is not in use, by Secret
 
 
 class Router(Protocol):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from msgspec import Struct
+
 # What a node of another cluster may have, and no host of Relève's does.
 Feature = Literal["volume plugins", "security modules"]
 
@@ -33,8 +35,7 @@ class Machine:
     features: frozenset[Feature] = frozenset()
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(Struct, frozen=True):
     id: str  # repository@digest
     user: str = ""
     entrypoint: tuple[str, ...] = ()
@@ -45,8 +46,7 @@ class Image:
     size: int = 0
 
 
-@dataclass(frozen=True)
-class SandboxSpec:
+class SandboxSpec(Struct, frozen=True):
     """What a pod's containers share."""
 
     pod: str  # its UID
@@ -54,7 +54,7 @@ class SandboxSpec:
     ports: tuple[int, ...]  # as declared; the first is $PORT under the processes runtime
     resolv_conf: str = ""
     host_aliases: tuple[str, ...] = ()  # more lines for /etc/hosts
-    sysctls: Mapping[str, str] = field(default_factory=dict)
+    sysctls: Mapping[str, str] = {}
     domain: str = ""  # with a subdomain: /etc/hosts names the pod `hostname.domain` first
 
 
@@ -64,43 +64,37 @@ class File:
     mode: int
 
 
-@dataclass(frozen=True)
-class Scratch:
+class Scratch(Struct, frozen=True):
     """An emptyDir."""
 
     in_memory: bool = False
     size_limit: int | None = None
 
 
-@dataclass(frozen=True)
-class Files:
+class Files(Struct, frozen=True):
     """ConfigMaps, Secrets and the downward API, by relative path. They are kept in memory, and change all at once."""
 
     files: Mapping[str, File]
 
 
-@dataclass(frozen=True)
-class HostPath:
+class HostPath(Struct, frozen=True):
     path: str
     type: str = ""
 
 
-@dataclass(frozen=True)
-class Local:
+class Local(Struct, frozen=True):
     """A folder of the host's that must exist, and that fsGroup applies to."""
 
     path: str
 
 
-@dataclass(frozen=True)
-class Provisioned:
+class Provisioned(Struct, frozen=True):
     """A folder in the state folder that outlives the pod."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class Foreign:
+class Foreign(Struct, frozen=True):
     """One that needs a plugin, such as nfs or csi."""
 
     type: str
@@ -115,8 +109,7 @@ class Foreign:
 Volume = Scratch | Files | HostPath | Local | Provisioned | Foreign
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(Struct, frozen=True):
     volume: str
     path: str
     sub_path: str = ""
@@ -189,8 +182,7 @@ class Instance:
     signalled: bool = False  # in `sandboxes`: whether `signal` was called on it, so that a stop can be resumed
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(Struct, frozen=True):
     pod: str
     ip: str
     instances: tuple[Instance, ...] = ()

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from releve.node.router import Routing
 
 What = Literal[
@@ -21,8 +23,7 @@ What = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class TraceRecord:
+class TraceRecord(Struct, frozen=True):
     """A step in a pod's life, timed exactly, where events and statuses keep whole seconds only."""
 
     time: float  # wall clock

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class LogQuery:
+
+class LogQuery(Struct, frozen=True):
     follow: bool = False  # until the instance ends
     tail_lines: int | None = None
     since: float | None = None  # wall clock

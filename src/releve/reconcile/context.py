@@ -1,15 +1,15 @@
 """All that a controller is given."""
 
-from dataclasses import dataclass
 from random import Random
+
+from msgspec import Struct
 
 from releve.model.objects import Clock
 from releve.reconcile.api import Api
 from releve.reconcile.events import Recorder
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     api: Api
     events: Recorder
     now: Clock

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from releve.model.types.pod import Pod
 
 
@@ -13,8 +15,7 @@ class Use(NamedTuple):
     memory: int  # the working set, in bytes
 
 
-@dataclass(frozen=True)
-class PodUse:
+class PodUse(Struct, frozen=True):
     pod: Pod
     containers: Mapping[str, Use]  # the running ones, by name
 

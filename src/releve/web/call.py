@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
+from msgspec import Struct
 
 from releve.apiserver.server import ApiServer
 from releve.auth.authorizer import Authorizer
@@ -19,8 +20,7 @@ from releve.web.tables.custom import columns_of
 from releve.web.views import WHOLE, View, choose_view
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(Struct, frozen=True):
     server: ApiServer
     streams: Streams
     metrics: MetricsSource

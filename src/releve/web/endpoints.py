@@ -1,8 +1,10 @@
 """Every resource and subresource that is served, with the handler of each verb. Routing and discovery both read it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
 
 from releve.apiserver.server import BINDING, ApiServer
 from releve.model.custom_kinds import version_priority
@@ -13,8 +15,7 @@ from releve.web.call import Handler
 from releve.web.pods import commands, forwarding, logs, proxying
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     kind: Kind[Any]
     handlers: Mapping[str, Handler]  # by verb
     subresource: str = ""

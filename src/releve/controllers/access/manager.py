@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Coroutine
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from releve.auth import roles
 from releve.auth.tokens import Signer, Tokens
@@ -16,8 +17,7 @@ from releve.model.objects import key_of
 from releve.reconcile.context import Context
 
 
-@dataclass(frozen=True)
-class ApiAccess:
+class ApiAccess(Struct, frozen=True):
     host: str  # where the API listens for pods
     port: int
     authority: str  # the certificate that clients trust, as PEM

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import Struct
+
 from releve.controllers.autoscaler import behavior
 from releve.controllers.autoscaler.behavior import History
 from releve.controllers.autoscaler.replicas import Proposal, Unmeasured, propose
@@ -14,8 +16,7 @@ from releve.model.types.pod import Pod
 from releve.reconcile.metrics import Metrics
 
 
-@dataclass(frozen=True)
-class Observed:
+class Observed(Struct, frozen=True):
     replicas: int  # in the target's spec
     pods: Sequence[Pod]
     metrics: Metrics

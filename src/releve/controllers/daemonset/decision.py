@@ -1,8 +1,9 @@
 """One pass over a DaemonSet, as a pure function."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from releve.controllers.daemonset.rollout import Rollout, hash_of
 from releve.controllers.history import beyond_limit, revision_of
@@ -12,8 +13,7 @@ from releve.model.types.pod import Pod
 from releve.model.types.sets import ControllerRevision
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     create: Sequence[str] = ()  # a pod on each of these nodes
     delete: Sequence[Pod] = ()
     prune: Sequence[ControllerRevision] = ()

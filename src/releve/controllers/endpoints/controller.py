@@ -1,6 +1,6 @@
 """Keeps the EndpointSlices of each Service that has a selector."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from releve.controllers.endpoints.slices import Member, SliceAssignment, SliceContents, member, slice_labels
 from releve.model.kinds import ENDPOINT_SLICE, NODE, SERVICE
@@ -16,8 +16,7 @@ from releve.reconcile.selection import PodFeed
 from releve.reconcile.writes import together
 
 
-@dataclass(frozen=True)
-class _Memo:
+class _Memo(Struct, frozen=True):
     """What spares a pass from reading every pod. It is made again whenever it may be wrong."""
 
     service: Service

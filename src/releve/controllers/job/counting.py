@@ -5,7 +5,8 @@ the UID gives way to a higher count. An index needs only the first two, since no
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from releve.controllers.job.pods import FAILURES, annotated_number, has_failed, has_succeeded, index_of, is_tracked
 from releve.controllers.job.policies import failure_action
@@ -15,8 +16,7 @@ from releve.model.types.batch import Job
 from releve.model.types.pod import Pod
 
 
-@dataclass(frozen=True)
-class Count:
+class Count(Struct, frozen=True):
     counted: int
     uncounted: list[str]  # UIDs
 
@@ -25,8 +25,7 @@ class Count:
         return self.counted + len(self.uncounted)
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     succeeded: Count
     failed: Count
     completed_indexes: Indexes

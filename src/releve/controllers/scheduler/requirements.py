@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from releve.model import pods
 from releve.model.affinity import PREFERRED, REQUIRED
@@ -43,8 +44,7 @@ class Spread(NamedTuple):
     honours_taints: bool = False
 
 
-@dataclass(frozen=True)
-class PodRequirements:
+class PodRequirements(Struct, frozen=True):
     namespace: str
     labels: Labels
     spec: PodSpec

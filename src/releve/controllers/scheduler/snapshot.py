@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from releve.controllers.scheduler.cache import Group, SchedulerCache
 from releve.controllers.scheduler.requirements import PodRequirements, Spread, Term
@@ -40,8 +41,7 @@ def per_domain(per_node: Mapping[str, int], nodes: Iterable[Node], topology_key:
     return counts
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     pod: PodRequirements
     nodes: Sequence[Node]
     cache: SchedulerCache

@@ -1,7 +1,8 @@
 """A StatefulSet with its pods and revisions, at one moment."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from releve.controllers.availability import Availability
 from releve.controllers.history import revision_of
@@ -12,8 +13,7 @@ from releve.model.types.pod import Pod
 from releve.model.types.sets import ControllerRevision, StatefulSet
 
 
-@dataclass(frozen=True)
-class Rollout:
+class Rollout(Struct, frozen=True):
     stateful_set: StatefulSet
     pods: Mapping[int, Pod]  # by ordinal, the lowest first
     revisions: Sequence[ControllerRevision]  # the oldest first

@@ -7,8 +7,10 @@ from abc import ABC, abstractmethod
 from binascii import b2a_base64
 from collections.abc import AsyncGenerator, Awaitable, Mapping, Sequence
 from contextlib import ExitStack, aclosing, nullcontext
-from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from releve.channel import Message
 from releve.host.keeper.pods import instance_folder
@@ -40,8 +42,7 @@ from releve.node.streams import LogQuery, Session
 _LONGEST_TURN = 0.5  # seconds; a command starts slowly under a low CPU limit, and must not hold up the others
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """Where a pod is."""
 
     ip: str

@@ -1,7 +1,8 @@
 """One run of a container, from its postStart hook to its exit."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from releve.model.types.pod import Probe
 from releve.node.pods import handlers
@@ -15,8 +16,7 @@ from releve.node.waiting import Deadline, forever, monotonic
 LEAST_TIME_TO_EXIT = 2  # between the stop signal and SIGKILL, however long preStop took
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     """Why a container is stopped while its pod goes on."""
 
     message: str

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from releve.auth.tokens import Tokens
 from releve.model.objects import key_of, moment_of
@@ -26,8 +27,7 @@ UNHURRIED = 0.1  # how long a change that nobody waits for may go unreported, to
 SHORTEST_GRACE = 1
 
 
-@dataclass(frozen=True)
-class NodeServices:
+class NodeServices(Struct, frozen=True):
     """What every pod is given."""
 
     context: Context
@@ -40,8 +40,7 @@ class NodeServices:
     tokens: Tokens | None
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(Struct, frozen=True):
     cause: Literal["deleted", "failed", "finished", "shutdown"]
     grace: float
 

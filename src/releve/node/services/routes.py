@@ -1,7 +1,9 @@
 """One Service's route, as a pure function of its endpoints."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from releve.model.types.service import Service, ServicePort
 from releve.node.router import AppProtocol, Backend, PortRoute, Route, Routing
@@ -13,8 +15,7 @@ DEFAULT_STICKY_SECONDS = 10800
 HTTP_APP_PROTOCOLS = ("http", "http/1.1", "kubernetes.io/ws", "kubernetes.io/h2c", "h2c", "http2", "grpc", "grpc-web")
 
 
-@dataclass(frozen=True)
-class RouteInputs:
+class RouteInputs(Struct, frozen=True):
     """What a route depends on besides its Service and endpoints."""
 
     routing: Routing

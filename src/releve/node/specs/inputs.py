@@ -1,6 +1,6 @@
 """What a pod's manifest refers to outside itself."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from releve.auth.tokens import Tokens
 from releve.model.kinds import Kind
@@ -17,15 +17,14 @@ class Unmet(Exception):
     """The manifest asks for something that is not there. The message is Kubernetes' own, and holds no secret."""
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     api: Api
     pod: Pod
     machine: Machine
     tokens: Tokens | None  # None in the simulation, where nothing calls the API
     now: float
     pod_ip: str = ""
-    consulted: set[Reference] = field(default_factory=set)  # grows, so that a change to any of them can be noticed
+    consulted: set[Reference] = set()  # grows, so that a change to any of them can be noticed
 
     @property
     def namespace(self) -> str:

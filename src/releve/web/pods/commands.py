@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import msgspec
 from aiohttp import web
+from msgspec import Struct
 
 from releve.apiserver.requests import Parameters, flag
 from releve.model.errors import ApiError, bad_request
@@ -66,8 +66,7 @@ def _wanted_streams(parameters: Parameters) -> set[str]:
     return wanted | {"error"}
 
 
-@dataclass(frozen=True)
-class _Conversation:
+class _Conversation(Struct, frozen=True):
     start: _Start
     wanted: set[str]
 

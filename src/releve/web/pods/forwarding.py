@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from aiohttp import web
+from msgspec import Struct
 
 from releve.model.errors import bad_request
 from releve.node.runtime import RuntimeFailure
@@ -47,8 +47,7 @@ def _listed_ports(request: web.Request) -> list[int]:
     return ports
 
 
-@dataclass(frozen=True)
-class _Forwarder:
+class _Forwarder(Struct, frozen=True):
     streams: Streams
     pod_uid: str
     pod_name: str

@@ -3,8 +3,9 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+
+from msgspec import Struct
 
 MAX_FRAME = 256 << 10  # clients send at most 32 KiB
 MAX_HEADERS = 16 << 10  # once inflated
@@ -53,30 +54,25 @@ class ProtocolError(Exception):
     """The peer broke the protocol, so the connection cannot go on."""
 
 
-@dataclass(frozen=True)
-class Open:
+class Open(Struct, frozen=True):
     stream: int
     headers: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Data:
+class Data(Struct, frozen=True):
     stream: int
     content: bytes
 
 
-@dataclass(frozen=True)
-class End:
+class End(Struct, frozen=True):
     stream: int
 
 
-@dataclass(frozen=True)
-class Reset:
+class Reset(Struct, frozen=True):
     stream: int
 
 
-@dataclass(frozen=True)
-class Ping:
+class Ping(Struct, frozen=True):
     id: bytes
 
 
