@@ -4,7 +4,7 @@ import click
 
 from releve.cli.cluster_options import state_dir_option
 from releve.cli.output import plain
-from releve.daemon import lifecycle
+from releve.daemon import shutdown
 from releve.daemon.folder import StateFolder
 
 
@@ -16,7 +16,7 @@ def down(purge: bool, folder: StateFolder) -> None:
 
     Ctrl-C cuts the pods' grace periods short.
     """
-    was_running = lifecycle.down(folder, lambda line: click.echo(plain(line), err=True))
+    was_running = shutdown.down(folder, lambda line: click.echo(plain(line), err=True))
     click.echo("Relève is down." if was_running else "Relève was not running.")
     if purge:
-        click.echo("Its data is removed." if lifecycle.purge(folder) else plain(f"It has no data in {folder.root}."))
+        click.echo("Its data is removed." if shutdown.purge(folder) else plain(f"It has no data in {folder.root}."))

@@ -12,7 +12,6 @@ from releve.cli.cluster_options import cluster_options, state_dir_option
 from releve.cli.output import plain
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder
-from releve.daemon.foreground import stay_in_foreground
 
 LEAST_NODE_MEMORY = 16 << 20
 
@@ -88,6 +87,8 @@ def up(paths: tuple[str, ...], flags: dict[str, Any], foreground: bool, folder: 
         lifecycle.up(folder, flags)
     _announce(folder)
     if foreground:
+        from releve.daemon.foreground import stay_in_foreground
+
         stay_in_foreground(folder, lambda text: click.echo(plain(text), nl=False, err=True))
 
 

@@ -1,11 +1,9 @@
 """Where a cluster's API listens and the token that opens it, as commands and the kubeconfig know them."""
 
 import base64
-import http.client
 import json
 import secrets
 import socket
-import ssl
 from dataclasses import asdict, dataclass, field
 
 from releve.daemon.folder import StateFolder, write_private
@@ -77,6 +75,9 @@ def write_kubeconfig(folder: StateFolder, authority: str) -> None:
 
 def ask_control(folder: StateFolder, method: str, path: str, timeout: float | None) -> bytes:
     """Raises ConnectionError or TimeoutError if it does not answer, and Failure if it refuses."""
+    import http.client  # these two are slow to import, and `up` starts control before it needs them
+    import ssl
+
     access, trust = Access.of(folder), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     trust.load_verify_locations(folder.authority)
     connection = http.client.HTTPSConnection(LOOPBACK, access.port, timeout=timeout, context=trust)

@@ -16,7 +16,7 @@ from releve.apiserver.store import Store
 from releve.daemon import lifecycle
 from releve.daemon.folder import StateFolder, write_private
 from releve.daemon.settings import Settings
-from releve.daemon.shutdown import Say
+from releve.daemon.shutdown import Say, held_down
 from releve.daemon.watermark import refuse_if_writes_are_lost
 from releve.failure import Failure
 from releve.host.backup.volumes import export_volumes, import_volumes
@@ -68,7 +68,7 @@ def restore(folder: StateFolder, source: Path, say: Say) -> None:
         saved = _unpack(source, scratch)
         import_volumes(scratch / STAGED_HOST, scratch / VOLUMES)
         _flush(scratch / DATABASE)
-        with lifecycle.held_down(folder, say) as was_running:
+        with held_down(folder, say) as was_running:
             write_private(folder.settings_file, (settings or saved).to_json())
             _swap_in(folder, scratch)
     if was_running:

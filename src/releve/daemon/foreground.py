@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from releve.daemon import lifecycle
+from releve.daemon import shutdown
 from releve.daemon.folder import StateFolder
 from releve.failure import Failure
 from releve.host.keeper_client import launch
@@ -28,7 +28,7 @@ def stay_in_foreground(folder: StateFolder, show: Callable[[str], None]) -> None
                     log.seek(0)
                 show(log.read())
     except KeyboardInterrupt:
-        lifecycle.down(folder, lambda line: show(f"{line}\n"))
+        shutdown.down(folder, lambda line: show(f"{line}\n"))
     if folder.started.exists():
         raise Failure("the cluster's keeper has ended: `releve up` brings it and every pod back")
 

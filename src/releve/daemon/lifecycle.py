@@ -1,7 +1,6 @@
-"""Starting and stopping the cluster of a state folder."""
+"""Starting the cluster of a state folder, and reaching its control process."""
 
 import os
-import shutil
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from releve.daemon import shutdown
 from releve.daemon.access import ask_control, kubeconfig_is_foreign, listen, write_kubeconfig
 from releve.daemon.folder import StateFolder, write_private
 from releve.daemon.settings import Settings
@@ -40,42 +38,6 @@ def up(folder: StateFolder, changes: dict[str, Any], tether: int | None = None) 
             _reconfigure(folder, before, settings, running.pids["control"])
         else:
             _start(folder, before, settings, tether)
-
-
-def down(folder: StateFolder, say: shutdown.Say) -> bool:
-    """Stop pods gracefully, then everything else. Says whether anything was running."""
-    if not folder.private.exists():
-        return False
-    with held_down(folder, say) as was_running:
-        return was_running
-
-
-@contextmanager
-def held_down(folder: StateFolder, say: shutdown.Say) -> Iterator[bool]:
-    """Stop the cluster, and let no `up` start it during the block. Yields whether anything was running."""
-    with folder.locked():
-        folder.started.unlink(missing_ok=True)
-        running = True
-        try:
-            # If control cannot, or the keeper is of another version, the keeper still ends every pod.
-            with suppress(Failure, OSError):
-                if running := launch.keeper_status(folder.host) is not None:
-                    shutdown.stop_pods(folder, say)
-        finally:
-            launch.stop_keeper(folder.host)
-        yield running
-
-
-def purge(folder: StateFolder) -> bool:
-    """Remove all that is ours from the folder of a cluster that is down. Says whether there was anything."""
-    if not folder.private.exists():
-        return False
-    with folder.locked():
-        launch.purge(folder.host)
-        shutil.rmtree(folder.private)
-        if not kubeconfig_is_foreign(folder):
-            folder.kubeconfig.unlink(missing_ok=True)
-    return True
 
 
 def command_control(folder: StateFolder, path: str, timeout: float | None) -> None:

@@ -1,14 +1,16 @@
-"""Having the control process stop the pods, in bounded time, whatever state it is in."""
+"""Stopping a cluster in bounded time, whatever state its control process is in."""
 
 import json
 import os
+import shutil
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-from releve.daemon.access import ask_control
+from releve.daemon.access import ask_control, kubeconfig_is_foreign
 from releve.daemon.folder import StateFolder
+from releve.failure import Failure
 from releve.host.keeper_client import launch
 from releve.model.pods import container_statuses
 from releve.model.types.meta import Json
@@ -21,7 +23,43 @@ PAST_THE_GRACE_PERIOD = 20
 MOST_NAMES = 5
 
 
-def stop_pods(folder: StateFolder, say: Say) -> None:
+def down(folder: StateFolder, say: Say) -> bool:
+    """Stop pods gracefully, then everything else. Says whether anything was running."""
+    if not folder.private.exists():
+        return False
+    with held_down(folder, say) as was_running:
+        return was_running
+
+
+@contextmanager
+def held_down(folder: StateFolder, say: Say) -> Iterator[bool]:
+    """Stop the cluster, and let no `up` start it during the block. Yields whether anything was running."""
+    with folder.locked():
+        folder.started.unlink(missing_ok=True)
+        running = True
+        try:
+            # If control cannot, or the keeper is of another version, the keeper still ends every pod.
+            with suppress(Failure, OSError):
+                if running := launch.keeper_status(folder.host) is not None:
+                    _stop_pods(folder, say)
+        finally:
+            launch.stop_keeper(folder.host)
+        yield running
+
+
+def purge(folder: StateFolder) -> bool:
+    """Remove all that is ours from the folder of a cluster that is down. Says whether there was anything."""
+    if not folder.private.exists():
+        return False
+    with folder.locked():
+        launch.purge(folder.host)
+        shutil.rmtree(folder.private)
+        if not kubeconfig_is_foreign(folder):
+            folder.kubeconfig.unlink(missing_ok=True)
+    return True
+
+
+def _stop_pods(folder: StateFolder, say: Say) -> None:
     """On return they have stopped, or control cannot stop them and the keeper is left to kill them."""
     deadline, was_replaced = None, False
     began = time.monotonic()

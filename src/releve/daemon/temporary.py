@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from releve.channel import Message
-from releve.daemon import lifecycle
+from releve.daemon import lifecycle, shutdown
 from releve.daemon.folder import StateFolder, write_private
 from releve.daemon.images import load_images
 from releve.daemon.settings import Settings
@@ -60,7 +60,7 @@ def throwaway_cluster(settings: Settings, image_archives: Sequence[Path] = ()) -
     folder = StateFolder(Path(tempfile.mkdtemp(prefix="releve-")))
     with ExitStack() as undo:
         undo.callback(folder.root.rmdir)
-        undo.callback(lifecycle.purge, folder)
+        undo.callback(shutdown.purge, folder)
         undo.callback(launch.stop_keeper, folder.host)  # nobody is served by now, so no pod needs a graceful stop
         private = {"publish_address": NOWHERE, "ingress_ports": [0, 0], "prompt": True}
         lifecycle.up(folder, asdict(settings) | private, tether=os.getpid())
