@@ -75,7 +75,7 @@ class Routes:
             self._send_dns()
 
     def _send_dns(self) -> None:
-        self._proxy.send({"op": "dns", "upstreams": len(self._dns) - 2}, self._dns)
+        self._proxy.send({"op": "dns"}, self._dns)
 
     def table(self) -> dict[str, Message]:
         return {name: _describe(service) for name, service in list(self._services.items())}
