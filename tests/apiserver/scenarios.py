@@ -16,7 +16,7 @@ from tests.apiserver.exchanges import (
 )
 from tests.apiserver.patch_scenarios import PATCH_SCENARIOS
 from tests.apiserver.warning_scenarios import WARNING_SCENARIOS
-from tests.support.manifests import config_map, container, deployment, manifest, pod, service
+from tests.support.manifests import claim, config_map, container, deployment, manifest, pod, service
 
 
 def idle_pod(name="app", metadata=None, main=None, **spec):
@@ -165,8 +165,7 @@ def pods():
     yield post(idle_pod("c", tolerations=[{"operator": "Exists"}]))
     yield post(sized("d", limits={"cpu": 1, "memory": "1Gi"}))
     yield merge(idle_pod(), {"status": {"message": "hello"}, "spec": {"hostname": "ignored"}}, subresource="status")
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    yield post(manifest("PersistentVolumeClaim", "data", spec=claim))
+    yield post(claim())
 
 
 def limit_ranges():

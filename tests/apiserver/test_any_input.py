@@ -15,7 +15,7 @@ from releve.model.kinds import kind_of
 from releve.model.objects import Key
 from releve.model.schema import message_of
 from tests.support.apiserver import create, on_virtual_time, serve
-from tests.support.manifests import config_map, deployment, env, manifest, pod, service
+from tests.support.manifests import claim, config_map, deployment, env, manifest, pod, service
 
 SEEDS = range(int(os.environ.get("FUZZ_ROUNDS", 1)))
 
@@ -29,11 +29,7 @@ SUBJECTS = [
     manifest("PodDisruptionBudget", "web", spec={"selector": {}, "minAvailable": 1}),
     manifest("Secret", "login", stringData={"a": "b"}),
     manifest("ServiceAccount", "default"),
-    manifest(
-        "PersistentVolumeClaim",
-        "data",
-        spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
-    ),
+    claim(),
     manifest("StatefulSet", "db", spec=deployment()["spec"]),
     manifest(
         "HorizontalPodAutoscaler",

@@ -15,7 +15,7 @@ from releve.model.kinds import BUDGET, CLAIM, DEPLOYMENT, NAMESPACE, POD, QUOTA,
 from releve.model.objects import Key, condition, is_terminating, key_of, moment_of
 from releve.sim.loop import EPOCH
 from tests.support.apiserver import create, on_virtual_time, refusal, serve
-from tests.support.manifests import config_map, deployment, manifest, pod, service
+from tests.support.manifests import claim, config_map, deployment, manifest, pod, service
 
 WEB = {"labels": {"app": "web"}}
 
@@ -105,15 +105,14 @@ async def test_a_namespace_takes_nothing_new_and_goes_once_it_is_finalized():
 @on_virtual_time
 async def test_a_claim_stays_until_the_last_pod_that_uses_it_has_gone():
     server = await serve()
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    claim = await create(server, manifest("PersistentVolumeClaim", "data", spec=spec))
+    stored = await create(server, claim())
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     users = [await running(server, name, volumes=volumes) for name in "ab"]
-    await server.local.delete(claim)
+    await server.local.delete(stored)
     for user in users:
-        assert is_terminating(server.local.get(CLAIM, key_of(claim)))
+        assert is_terminating(server.local.get(CLAIM, key_of(stored)))
         await server.local.delete(user, grace=0)
-    assert server.local.get(CLAIM, key_of(claim)) is None
+    assert server.local.get(CLAIM, key_of(stored)) is None
 
 
 @on_virtual_time

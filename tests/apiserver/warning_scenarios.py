@@ -1,7 +1,7 @@
 """Objects that Kubernetes accepts with a warning, and near ones that it accepts without."""
 
 from tests.apiserver.exchanges import DRY, merge, post
-from tests.support.manifests import container, deployment, env, manifest, pod, service
+from tests.support.manifests import claim, container, deployment, env, manifest, pod, service
 
 TWICE = {"env": env(A=1) + env(A=2)}
 OLD_LABEL = "beta.kubernetes.io/os"
@@ -85,8 +85,7 @@ def about_other_kinds():
     ):
         yield post(service(**spec), **DRY)
     for size in ("1.1Gi", "1.5Gi"):
-        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
-        yield post(manifest("PersistentVolumeClaim", "data", spec=claim), **DRY)
+        yield post(claim(size=size), **DRY)
     yield post(manifest("PodDisruptionBudget", "web", {"finalizers": ["mine"]}), **DRY)
 
 

@@ -15,8 +15,8 @@ from click.testing import CliRunner
 from releve.cli.up import up
 from tests.support import needs
 from tests.support.cluster import APP_ON_HOST, eventually, started
-from tests.support.manifests import manifest
-from tests.support.node import container, service
+from tests.support.manifests import deployment, env, manifest
+from tests.support.node import service
 from tests.support.tls import self_signed
 
 pytestmark = needs.kubectl
@@ -26,12 +26,9 @@ CHAIN, KEY = self_signed(HOST)
 
 
 def release(image):
-    labels = {"app": "web"}
-    main = container(image=image, env=[{"name": "ON_TERM", "value": "exit"}])
-    template = {"metadata": {"labels": labels}, "spec": {"containers": [main]}}
-    deployment = manifest("Deployment", "web", spec={"selector": {"matchLabels": labels}, "template": template})
+    web = deployment(main={"image": image, "env": env(ON_TERM="exit")}, replicas=1)
     data = {name: base64.b64encode(pem.encode()).decode() for name, pem in (("tls.crt", CHAIN), ("tls.key", KEY))}
-    return deployment, service(), manifest("Secret", "tls", data=data)
+    return web, service(), manifest("Secret", "tls", data=data)
 
 
 def connect(port):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.plan.manifests import ANTI_AFFINITY, SIZED, probe, summary, web
-from tests.support.manifests import manifest
+from tests.support.manifests import claim, manifest
 
 
 def test_the_waves_are_drawn(invoke):
@@ -121,8 +121,7 @@ def test_a_node_that_pods_name_is_supplied(forecast):
 
 
 def test_a_claim_for_one_node_is_said_to_hold_nothing_up(forecast):
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    assert "ReadWriteOnce" in forecast([web(), manifest("PersistentVolumeClaim", "data", spec=spec)])["assumptions"]
+    assert "ReadWriteOnce" in forecast([web(), claim()])["assumptions"]
 
 
 def test_a_paused_deployment_is_not_said_to_make_a_revision(invoke):

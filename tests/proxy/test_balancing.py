@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support.cluster import free_port
 from tests.support.proxy import GET, POST, SAFE, Proxy, Service, ok
 
 
@@ -169,8 +170,7 @@ def test_with_no_pod_left_a_connected_client_is_reset(web, client, pod):
 
 
 def test_a_cluster_ip_with_no_pod_refuses_connections_until_it_has_one(proxy, pod):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = spare.getsockname()
+    address = ("127.0.0.1", free_port())
     service = Service(proxy, socket.create_server(address), cluster_ip="127.0.0.1", **SAFE)
     pod.serve()
     for _ in range(2):

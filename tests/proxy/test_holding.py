@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from tests.support.cluster import free_port
 from tests.support.proxy import POST, SAFE, Service, http_service, until
 
 
@@ -14,8 +15,7 @@ def await_successor(service, **pods):
 
 
 def test_kept_and_new_clients_of_any_protocol_wait_for_the_successor(proxy, pod, new_pod):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        address = spare.getsockname()
+    address = ("127.0.0.1", free_port())
     web = Service(proxy, socket.create_server(address), cluster_ip="127.0.0.1", **SAFE).route_to(pod.serve())
     with web.connect() as kept:
         kept.ask(POST)

@@ -4,14 +4,10 @@ import json
 
 from releve.host.keeper.resolvers import search_domains
 from tests.support.cluster import eventually
-from tests.support.manifests import manifest
+from tests.support.manifests import claim, manifest
 from tests.support.node import pod
 
-CLAIM = manifest(
-    "PersistentVolumeClaim",
-    "data",
-    spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}},
-)
+CLAIM = claim(size="1Mi")
 
 
 def idle(name="app", main=None, **spec):

@@ -11,16 +11,14 @@ from releve.model.pods import is_ready
 from releve.model.workloads import is_rolled_out
 from releve.node.runtime import RuntimeFailure
 from releve.node.waiting import monotonic
+from tests.support.manifests import deployment
 from tests.support.node import container, http, on_virtual_clock, service
 
 RECREATE = {"strategy": {"type": "Recreate"}}
 
 
 def workload(image="app:1", kind="Deployment", replicas=1, main=None, **spec):
-    labels = {"app": "web"}
-    template = {"metadata": {"labels": labels}, "spec": {"containers": [container(image=image, **main or {})]}}
-    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template, **spec}
-    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "web"}, "spec": spec}
+    return deployment(main=container(image=image, **main or {}), replicas=replicas, **spec) | {"kind": kind}
 
 
 def port(b):

@@ -7,16 +7,12 @@ from releve.model.kinds import CLAIM, CONFIG_MAP, POD, SERVICE, VOLUME
 from releve.node.runtime import File, HostPath, Limits, Mount, Provisioned, Scratch, Security
 from releve.node.specs.environment import expand
 from releve.sim.runtime import MACHINE
-from tests.support.manifests import manifest
+from tests.support.manifests import claim, manifest
 from tests.support.node import on_virtual_clock, pod, service
 
 SETTINGS = manifest("ConfigMap", "settings", data={"COLOUR": "blue", "SIZE": "small"}, binaryData={"blob": "AP8="})
 LOGIN = manifest("Secret", "login", stringData={"word": "hello"})
-DATA = manifest(
-    "PersistentVolumeClaim",
-    "data",
-    spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
-)
+DATA = claim()
 
 
 def mounting(source, main=None, **mount):

@@ -1,23 +1,18 @@
 """What StatefulSets and DaemonSets share in the fault simulation."""
 
-from abc import abstractmethod
-
 from releve.model.kinds import CONTROLLER_REVISION, POD
 from releve.model.objects import Key, condition, is_terminating, moment_of
 from releve.model.selectors import Selector
 from releve.sim.loop import wall_clock
 from tests.sim.campaign.invariants import Invariants, is_serving
-from tests.sim.campaign.user import SOUND, UNSOUND, User
+from tests.sim.campaign.user import UNSOUND, ReleasingUser
 
 
 def image_of(template):
     return template["spec"]["containers"][0]["image"]
 
 
-class RevisionedUser(User):
-    @abstractmethod
-    def _manifest(self, app, images=SOUND): ...
-
+class RevisionedUser(ReleasingUser):
     def _own_moves(self):
         return {self._apply: 3, self._release: 4, self._undo: 2}
 
@@ -34,17 +29,6 @@ class RevisionedUser(User):
             "minReadySeconds": pick([0, 0, 2]),
             "revisionHistoryLimit": pick([0, 1, 10]),
         }
-
-    async def _apply(self, app):
-        await self._sim.apply(self._manifest(app, SOUND | UNSOUND))
-        self._invariants.unsettle("availability")  # minReadySeconds may have risen
-
-    async def _release(self, app):
-        await self._set_image(app, self._random.choice(list(SOUND | UNSOUND)))
-
-    async def _set_image(self, app, image):
-        template = {"spec": {"containers": [{"name": "app", "image": image}]}}
-        await self._patch(self.kind, Key("default", app), template=template)
 
     async def _undo(self, app):
         for earlier in self._some(CONTROLLER_REVISION, 1, app):

@@ -104,6 +104,9 @@ class User(ABC):
     async def _restore_nodes(self, _=None):
         await register_nodes(self._sim.cluster.context, self._sim.runtime.machine, NODES)
 
+    async def _toggle_suspension(self, app):
+        await self._patch(self.kind, Key("default", app), suspend=not self._stored(app).get("spec", {}).get("suspend"))
+
     async def _toggle_cordon(self, _):
         for node in self._some(NODE, 1):
             await self._patch(NODE, key_of(node), unschedulable=not node["spec"].get("unschedulable"))
@@ -120,3 +123,21 @@ class User(ABC):
 
     async def _patch(self, kind, key, **spec):
         await self._sim.server.patch(kind, key, PatchType.STRATEGIC, {"spec": spec}, WriteOptions())
+
+
+class ReleasingUser(User):
+    """Of a kind that rolls out."""
+
+    @abstractmethod
+    def _manifest(self, app, images=SOUND): ...
+
+    async def _apply(self, app):
+        await self._sim.apply(self._manifest(app, SOUND | UNSOUND))
+        self._invariants.unsettle("availability")  # minReadySeconds may have risen
+
+    async def _release(self, app):
+        await self._set_image(app, self._random.choice(list(SOUND | UNSOUND)))
+
+    async def _set_image(self, app, image):
+        template = {"spec": {"containers": [{"name": "app", "image": image}]}}
+        await self._patch(self.kind, Key("default", app), template=template)

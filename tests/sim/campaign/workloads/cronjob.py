@@ -32,9 +32,6 @@ class CronJobUser(User):
         self._sim.clock_offset += seconds or self._random.choice([60, 60, 60, 3600, -60, -120])
         await self._patch(CRON_JOB, Key("default", app), startingDeadlineSeconds=self._random.randint(30, 1000))
 
-    async def _toggle_suspension(self, app):
-        await self._patch(CRON_JOB, Key("default", app), suspend=not self._stored(app).get("spec", {}).get("suspend"))
-
     async def _delete_job(self, app):
         for each in self._stored(app).get("status", {}).get("active", ())[:1]:
             await self._sim.server.delete(JOB, key_of({"metadata": each}), DeleteOptions(propagation="Background"))

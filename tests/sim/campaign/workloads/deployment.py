@@ -17,7 +17,7 @@ from releve.model.selectors import Selector
 from releve.node.pods import handlers
 from releve.sim.loop import wall_clock
 from tests.sim.campaign.invariants import IN_FLIGHT_SECONDS, Invariants, is_serving, uid
-from tests.sim.campaign.user import SOUND, UNSOUND, User
+from tests.sim.campaign.user import SOUND, UNSOUND, ReleasingUser
 from tests.sim.campaign.workload import Workload
 from tests.support.control_plane import deployment, service
 from tests.support.manifests import budget, rolling
@@ -46,7 +46,7 @@ def bounds(spec):
     return spec["replicas"] + surge, spec["replicas"] - (unavailable if surge or unavailable else 1)
 
 
-class DeploymentUser(User):
+class DeploymentUser(ReleasingUser):
     kind = DEPLOYMENT
 
     async def _install(self, app):
@@ -105,17 +105,6 @@ class DeploymentUser(User):
             revisionHistoryLimit=pick([0, 1, 10]),
             progressDeadlineSeconds=pick([5, 30]),
         )
-
-    async def _apply(self, app):
-        await self._sim.apply(self._manifest(app, SOUND | UNSOUND))
-        self._invariants.unsettle("availability")  # minReadySeconds may have risen
-
-    async def _release(self, app):
-        await self._set_image(app, self._random.choice(list(SOUND | UNSOUND)))
-
-    async def _set_image(self, app, image):
-        template = {"spec": {"containers": [{"name": "app", "image": image}]}}
-        await self._patch(DEPLOYMENT, Key("default", app), template=template)
 
     async def _scale(self, app):
         await self._patch(DEPLOYMENT, Key("default", app), replicas=self._random.randint(0, 5))

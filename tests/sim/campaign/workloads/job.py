@@ -52,9 +52,6 @@ class JobUser(User):
     async def _resize(self, app):
         await self._patch(JOB, Key("default", app), parallelism=self._random.randint(0, 3))
 
-    async def _toggle_suspension(self, app):
-        await self._patch(JOB, Key("default", app), suspend=not self._stored(app).get("spec", {}).get("suspend"))
-
     async def _mend(self, app):
         if not self._stored(app):
             await self._install(app)
