@@ -7,6 +7,7 @@ from releve.model.kinds import CONFIG_MAP, DAEMON_SET, DEPLOYMENT, POD, SECRET, 
 from releve.model.pods import is_ready
 from releve.release import obstacles
 from tests.support.cluster import eventually
+from tests.support.definitions import definition
 from tests.support.manifests import config_map, main_of, manifest, service
 from tests.support.releases import FROM_SETTINGS, app, job
 
@@ -161,6 +162,27 @@ def test_a_rollback_removes_what_only_the_new_pods_read_and_a_first_release_stay
     assert site.deploy(*release("first"), flags=["--check=false"])["outcome"] == "failed"
     result = site.deploy(*release("second", serviceAccountName="absent"), config_map("for-an-operator"))
     assert (result["outcome"], site.names(CONFIG_MAP)) == ("rolled-back", {"first", "for-an-operator"})
+
+
+def test_a_rollback_takes_back_the_custom_kinds_that_start_no_pod_and_names_the_others(site):
+    kinds = [("traefik.io", "IngressRoute"), ("bitnami.com", "SealedSecret"), ("rollback.test", "Database")]
+
+    def custom(name, value):
+        return [manifest(kind, name, apiVersion=f"{group}/v1", spec={"value": value}) for group, kind in kinds]
+
+    def values(name):
+        async def ask(client):
+            return [await client.find(*await client.locate(each)) for each in custom(name, None)]
+
+        return [each and each["spec"]["value"] for each in site.ask(ask)]
+
+    site.deploy(app(replicas=0), *(definition(kind=kind, group=group) for group, kind in kinds), *custom("kept", 1))
+    result = site.deploy(app(replicas=0), *custom("kept", 2), *custom("added", 2), job("smoke", "false"))
+    assert (values("kept"), values("added")) == ([1, 1, 2], [None, 2, 2])
+    assert "These keep what the release wrote: database/kept." in result["reason"]
+
+    notes = " ".join(site.deploy(app(replicas=0), *custom("kept", 3))["unverified"])
+    assert "IngressRoute kept was not tried" in notes and "pods are not restarted for SealedSecret kept" in notes
 
 
 def test_a_secret_that_only_the_cluster_holds_is_hidden_in_the_log(site):

@@ -7,7 +7,7 @@ from releve.model.pods import is_finished
 from releve.release.apply import apply
 from releve.release.staging import is_copy
 from tests.support.manifests import config_map, manifest
-from tests.support.releases import FROM_SETTINGS, app, web_service
+from tests.support.releases import FROM_SETTINGS, app, labelled, web_service
 
 STRATEGIES = pytest.mark.parametrize("strategy", ["canary", "blue-green"])
 
@@ -95,6 +95,14 @@ def test_an_interrupted_blue_green_is_undone_by_the_old_release(running, interru
     assert "web-releve-next" in running.names(DEPLOYMENT)
     assert running.command(release(STATUS="200")).exit_code == 0
     assert_nothing_is_left_over(running)
+
+
+def test_a_deployment_whose_selector_matches_anothers_pods_is_copied_all_the_same(site):
+    worker = app("worker", selector={"matchLabels": {"role": "worker"}})
+    others = labelled(worker, app="web", role="worker"), web_service(selector={"role": "web"})
+    site.deploy(labelled(app(), role="web"), *others)
+    result = site.deploy(labelled(app(variables={"STATUS": 500}), role="web"), *others, flags=["--strategy=canary"])
+    assert result["outcome"] == "rolled-back" and not result["applied"]
 
 
 def test_a_workload_that_cannot_be_copied_rolls_by_its_own_strategy_and_that_is_said(site):

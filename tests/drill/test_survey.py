@@ -49,7 +49,8 @@ def test_the_manifests_say_which_requests_are_worth_trying(objects, tried):
     ("responses", "seconds", "served", "left_out"),
     [
         pytest.param({READY: 200, ROOT: 302}, 0, {"GET /ready": 200, "GET /": 302}, [], id="a redirect"),
-        pytest.param({READY: 200, ROOT: 404}, 0, {"GET /ready": 200}, [ROOT], id="no such path"),
+        pytest.param({READY: 200, ROOT: 404}, 0, {"GET /ready": 200, "GET /": 404}, [], id="no such path"),
+        pytest.param({ROOT: 200, GRPC_HEALTH: 501}, 0, {"GET /": 200}, [GRPC_HEALTH], id="HTTP/2 too"),
         pytest.param({READY: 200, ROOT: 500}, 5, {"GET /ready": 200}, [ROOT], id="an error may pass"),
         pytest.param({ROOT: 401, GRPC_HEALTH: "closed"}, 0, {"GET /": 401}, [], id="nothing else"),
         pytest.param({ROOT: "malformed", GRPC_HEALTH: 501}, 0, {HEALTH: 501}, [], id="gRPC with no health service"),

@@ -8,30 +8,20 @@ from releve.deploy.configuration import protect_annotation, workloads_in
 from releve.deploy.outcome import Report
 from releve.model.annotations import LAST_APPLIED
 from releve.model.errors import ApiError
-from releve.model.kinds import (
-    AUTOSCALER,
-    BUDGET,
-    CLAIM,
-    CRON_JOB,
-    DEFINITION,
-    INGRESS,
-    JOB,
-    NAMESPACE,
-    NETWORK_POLICY,
-    SERVICE,
-    VOLUME,
-    kind_of,
-)
+from releve.model.kinds import BUDGET, CLAIM, CRON_JOB, DEFINITION, INGRESS, JOB, NAMESPACE, SERVICE, VOLUME
+from releve.model.paths import value_at
 from releve.model.types.meta import Json
 from releve.model.workloads import is_rolled_out, pod_template, workload_kind
 from releve.release.apply import WRITING, Applied, content_of, explained
+from releve.release.objects import Entry
 from releve.release.references import CONFIGURATION, references
+from releve.release.relations import may_run_pods, scale_of, steers_traffic
 from releve.release.three_way import three_way_patch
 from releve.release.workloads import ROLLED
 
 _IRREVERSIBLE = (NAMESPACE, DEFINITION, CLAIM, VOLUME, JOB)
-# If the release added one, it goes. None of them holds data, and each could take traffic or keep it away.
-_REMOVED = (*ROLLED, CRON_JOB, SERVICE, INGRESS, NETWORK_POLICY, AUTOSCALER, BUDGET)
+# If the release added one, it goes, as do routes, policies and autoscalers. None of them holds data.
+_REMOVED = (*ROLLED, CRON_JOB, SERVICE, INGRESS, BUDGET)
 
 
 class Rollback:
@@ -66,9 +56,9 @@ class Rollback:
 
 
 async def _restore(client: Client, applied: Applied) -> bool:
-    """Not a kind that we do not know: to take an operator's object back may destroy what it has made since."""
+    """Not an operator's object that may run pods: to take it back may destroy what it has made since."""
     kind, key = applied.kind, applied.key
-    if kind in _IRREVERSIBLE or not (kind_of(applied.after) or workload_kind(applied.after)):
+    if kind in _IRREVERSIBLE or (may_run_pods(Entry(applied.after)) and not workload_kind(applied.after)):
         return False
     before, ours, live = _restorable(applied.before or {}), _restorable(applied.after), await client.get(kind, key)
     undo = three_way_patch(ours, before, ours)
@@ -97,11 +87,9 @@ async def _is_to_go(client: Client, created: Applied, everything: Sequence[Appli
     if created.kind in CONFIGURATION:  # one that no pod names may be for a custom resource, which stays
         staying = await _readers(client, created, everything)
         return all(staying) and bool(staying or _references_to(created, (each.after for each in everything)))
-    return created.kind in _REMOVED and not _deletes_its_claims(created.after)
-
-
-def _deletes_its_claims(workload: Json) -> bool:
-    return bool(workload["spec"].get("persistentVolumeClaimRetentionPolicy", {}).get("whenDeleted") == "Delete")
+    if value_at(created.after, ("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")) == "Delete":
+        return False
+    return created.kind in _REMOVED or steers_traffic(entry := Entry(created.after)) or bool(scale_of(entry))
 
 
 async def _readers(client: Client, created: Applied, everything: Sequence[Applied]) -> list[bool]:

@@ -13,8 +13,9 @@ from releve.model.errors import ApiError
 from releve.model.kinds import POD
 from releve.model.objects import key_of
 from releve.model.pods import is_ready
+from releve.model.selectors import Selector
 from releve.model.types.meta import Json
-from releve.model.workloads import is_observed, is_rolled_out, pod_spec, pod_template, workload_kind
+from releve.model.workloads import is_observed, is_pod_of, is_rolled_out, pod_spec, pod_template, workload_kind
 from releve.release.apply import Applied
 from releve.release.cache import Cache
 from releve.release.objects import kubectl_name
@@ -147,6 +148,11 @@ class _Wait:
 
     def _elapsed(self) -> float:
         return asyncio.get_running_loop().time() - self._began
+
+
+async def pods_of(client: Client, workload: Json) -> list[Json]:
+    pods = await client.list(POD, key_of(workload).namespace, str(Selector.of(workload["spec"]["selector"])))
+    return [dict(pod) for pod in pods if is_pod_of(workload, pod)]
 
 
 def _drawn(new: Count, old: Count) -> str:

@@ -163,6 +163,9 @@ class Deploy:
             outcome, lines = await self._take_back()
         except _TROUBLE as error:
             outcome, lines = "failed", [f"The rollback failed too: {error}"]
+        changed = (each.name for each in shipment.applied if each.verb == "configured")
+        if outcome == "rolled-back" and (kept := [name for name in changed if name not in report.result.restored]):
+            lines.append(f"These keep what the release wrote: {', '.join(kept)}.")
         if hooks := report.result.hooks:
             lines.append(f"These hooks ran, and are not undone: {', '.join(hooks)}.")
         if hooks and (outcome == "rolled-back" or not shipment.applied):

@@ -24,7 +24,7 @@ from releve.release.apply import Applied, explained
 from releve.release.hook_runner import HookFailed, HookRunner
 from releve.release.objects import Entry, kubectl_name
 from releve.release.ports import selects_pods_of
-from releve.release.relations import may_run_pods, secret_made_by
+from releve.release.relations import may_run_pods, secret_made_by, steers_traffic
 from releve.release.stages import Stages
 from releve.release.steps import Step, take
 from releve.release.workloads import FOLLOWED, ROLLED
@@ -79,6 +79,8 @@ class Shipment:
         await self._writer.write_ahead(held)
         await self._run_hooks("post")
         await self._judge.release([each.after for each in self._rolled()])
+        for note in filter(None, map(self._unseen_effect, self.applied)):
+            self._report.unverified(note)
         for workload in await self._follower.confirm(self._rolled()):
             if why := _why_untried(workload):
                 self._report.unverified(f"{kubectl_name(workload)} {why}")
@@ -161,6 +163,13 @@ class Shipment:
 
         installs = [each for each in self._preview.release.hooks(f"{when}-install") if not is_upgrade(each)]
         return installs + list(filter(is_upgrade, self._preview.release.hooks(f"{when}-upgrade")))
+
+    def _unseen_effect(self, applied: Applied) -> str:
+        if applied.verb == "unchanged" or not self._journal.record.has_earlier_version:
+            return ""
+        if steers_traffic(entry := Entry(applied.after)):
+            return f"{entry} was not tried: requests went straight to the pods"
+        return f"pods are not restarted for {entry}" if applied.before and secret_made_by(entry) else ""
 
     def _is_new(self, applied: Applied) -> bool:
         """How a Job of an earlier release ended says nothing of this one."""

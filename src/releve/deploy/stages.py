@@ -7,12 +7,11 @@ from releve.client.api import Client
 from releve.deploy.journal import require_right_to_delete
 from releve.deploy.outcome import ReleaseFailed, Report
 from releve.deploy.preview import Preview
-from releve.deploy.rollouts import Follower
+from releve.deploy.rollouts import Follower, pods_of
 from releve.model.errors import ApiError
-from releve.model.kinds import DEPLOYMENT, POD
+from releve.model.kinds import DEPLOYMENT
 from releve.model.objects import key_of
 from releve.model.pods import is_finished
-from releve.model.selectors import Selector
 from releve.model.types.meta import Json
 from releve.release.apply import DRY_RUN, Applied, explained
 from releve.release.objects import Release
@@ -72,11 +71,7 @@ async def take_step(follower: Follower, step: Step) -> None:
 
 
 async def _until_pods_are_gone(client: Client, deployment: Json) -> None:
-    namespace, selector = key_of(deployment).namespace, str(Selector.of(deployment["spec"]["selector"]))
-    while any(
-        is_copy(pod) == is_copy(deployment) and not is_finished(pod)
-        for pod in await client.list(POD, namespace, selector)
-    ):
+    while not all(map(is_finished, await pods_of(client, deployment))):
         if ((await client.find(DEPLOYMENT, key_of(deployment))) or {"spec": {}})["spec"].get("replicas"):
             return  # KEDA scales up from none
         await asyncio.sleep(_POLL_SECONDS)

@@ -30,7 +30,7 @@ class IngressChange:
     def dead_ends(self, services: Sequence[ServiceTimeline]) -> Iterator[str]:
         """In words. A path that did not work, or whose Service goes too, may be taken out."""
         for service in services:
-            served = {(each.target, each.headers) for each in service.requests}
+            served = {(each.target, each.headers) for each in service.requests if 404 not in each.usual}
             for request in map(ingress_request, service.port.ingress_paths):
                 if self.leads_away(request, service.port):
                     address, rule = _host(request) + request.target, _match(self._after, request)

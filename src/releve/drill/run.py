@@ -30,6 +30,7 @@ from releve.model.errors import ApiError
 from releve.model.manifests import Manifest
 from releve.release.objects import Entry, Release, redactor_for, release_of
 from releve.release.redaction import Redactor
+from releve.release.storage import claim_templates_refusal
 
 _RECOVERY_SECONDS = 5
 _UNPROBED_RECOVERY_SECONDS = 30  # a new pod that is only slow to listen must not be taken for one that never will
@@ -86,6 +87,7 @@ async def _drill(
     timeline, coverage = outcome.timeline, Coverage(written, (old, new), cluster, settings)
     timeline.services = coverage.services
     outcome.untried += coverage.untried
+    _refuse_changed_claims(*written)
     async with cluster.entered(old + new, progress) as client:
         old, new = await cluster.prepare(client, old, new, settings.timeout, progress)
         session = Session(client, cluster, Observer(timeline, old + new), settings, progress, redact)
@@ -106,6 +108,12 @@ async def _drill(
         inputs = FixInputs(timeline.driven[0], old, new, settings.scenario, timeline, session.logs.kept)
         outcome.fixes = fixes_for(outcome.losses, inputs) + (fixes_for_a_stall(inputs) if outcome.unfinished else [])
         outcome.untried += not_tried(outcome, old, new) + [f"The cluster warns: {each}" for each in client.warnings]
+
+
+def _refuse_changed_claims(old: Release[Entry], new: Release[Entry]) -> None:
+    for entry in new.without_hooks():
+        if why := claim_templates_refusal(entry, old.counterpart(entry)):
+            raise Unfinished(why)
 
 
 def _cancel_on_signals() -> None:

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from math import inf
 
-from releve.drill.changes import changed
 from releve.drill.evidence.timeline import ServiceTimeline
 from releve.drill.outcome import Outcome
-from releve.model.objects import Key
 from releve.model.workloads import pod_template
+from releve.release.comparison import Comparison
 from releve.release.objects import Entry, Release
-from releve.release.references import configuration_of
 from releve.release.requests import GRPC, WEBSOCKET
+from releve.release.workloads import FOLLOWED
 
 _LONG_REQUEST = 0.1
 
@@ -23,28 +22,27 @@ def not_tried(outcome: Outcome, old: Release[Entry], new: Release[Entry]) -> lis
 def _unseen_workloads(outcome: Outcome, old: Release[Entry], new: Release[Entry]) -> Iterator[str]:
     """A CronJob, or one that is paused, has no replicas or waits for its pods to be deleted."""
     renewed = {each.workload for each in outcome.timeline.histories.values() if each.is_new}
+    change = Comparison(new, old, new, pods=())
     for workload in (each for each in new.workloads if not (each.hook or outcome.unfinished)):
         before = old.counterpart(workload)
         has_changed = not before or pod_template(before.stored) != pod_template(workload.stored)
         if str(workload) not in (renewed if has_changed else outcome.workloads):
             yield f"{workload}: no pod of {'its new version' if has_changed else 'it'} ran."
-        elif str(workload) not in renewed and (names := _changed_configuration(workload, old, new)):
+        elif workload.kind not in FOLLOWED:
+            yield f"{workload}: a pod of it ran, and was not waited for."
+        elif str(workload) not in renewed and (names := list(map(str, change.new_configuration_of(workload)))):
             yield f"A start of {workload} with its new {', '.join(names)}: the change replaces none of its pods."
-
-
-def _changed_configuration(workload: Entry, old: Release[Entry], new: Release[Entry]) -> list[str]:
-    used = {(kind, Key(workload.key.namespace, name)) for kind, name in configuration_of(workload.stored)}
-    return [str(each) for each in changed(old, new) if (each.kind, each.key) in used]
 
 
 def _on_one_port(service: ServiceTimeline, outcome: Outcome) -> Iterator[str]:
     port, pods = service.port, service.histories.values()
     if outcome.replaced and not any(each.at("deleted") < inf for each in pods):
         yield f"A rollout behind {port}: none of its pods was replaced."
-    if errors := [(each, status) for each in service.requests for status in each.usual if status >= 400]:
-        request, status = errors[0]
-        yield f"A path that works on {port}: {request} answered {status}, which counted as served."
-    elif all(each.is_readiness for each in service.requests):
+    working = [each for each in service.requests if min(each.usual, default=0) < 400]
+    if not working:
+        request = service.requests[0]
+        yield f"A path that works on {port}: {request} answered {min(request.usual)}, which counted as served."
+    elif all(each.is_readiness for each in working):
         yield f"More than the readiness path on {port}: add what its clients send with --request."
     if service.protocol == "http" and not any(result.idle_since for result in service.results):
         yield f"Kept-alive connections to {port}: the app closes each one after its answer."

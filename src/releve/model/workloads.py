@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from releve.model.labels import POD_TEMPLATE_HASH
-from releve.model.objects import has_condition
+from releve.model.objects import controller_of, has_condition
 from releve.model.paths import Steps, value_at
 from releve.model.types.meta import Fields, Json
 
@@ -89,6 +89,8 @@ WORKLOAD_KINDS = {
     GroupKind("keda.sh", "ScaledJob"): WorkloadKind(("spec", "jobTargetRef", "template")),
 }
 
+_MAKERS = {"ReplicaSet": "Deployment", "Job": "CronJob"}  # each is named after its maker, with one suffix
+
 
 def workload_kind(obj: Fields) -> WorkloadKind | None:
     return WORKLOAD_KINDS.get(group_kind(obj))
@@ -120,6 +122,18 @@ def has_template(replica_set: Fields, template: Fields) -> bool:
 def _unhashed_metadata(template: Fields) -> Json:
     metadata = template.get("metadata", {})
     return {**metadata, "labels": {**metadata.get("labels", {}), POD_TEMPLATE_HASH: ""}}
+
+
+def makers_of(pod: Fields) -> list[tuple[str, str]]:
+    """By kind and name, what may have made it. Labels do not tell: a chart's Jobs and workers often share them."""
+    owner = controller_of(pod) or {"kind": "Pod", "name": pod["metadata"]["name"]}
+    above = [(_MAKERS[owner["kind"]], owner["name"].rpartition("-")[0])] if owner["kind"] in _MAKERS else []
+    return [(owner["kind"], owner["name"]), *above]
+
+
+def is_pod_of(workload: Fields, pod: Fields) -> bool:
+    """Of two objects in one namespace."""
+    return (workload["kind"], workload["metadata"]["name"]) in makers_of(pod)
 
 
 def desired_pods(workload: Fields) -> int:

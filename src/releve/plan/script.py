@@ -6,7 +6,6 @@ from typing import Any
 
 from releve.apiserver.admission.pods import PRIORITY_CLASS
 from releve.failure import Failure
-from releve.model.errors import invalid
 from releve.model.kinds import (
     CLAIM,
     CONFIG_MAP,
@@ -21,14 +20,12 @@ from releve.model.kinds import (
     Kind,
 )
 from releve.model.manifests import Manifest
-from releve.model.paths import value_at
-from releve.model.validation.sets import check_stateful_set_update
 from releve.plan.counters import COUNTERS, WorkloadId
 from releve.release.objects import Entry, Release, release_of, restarted, valid_entry
 from releve.release.placeholders import at_autoscaled_sizes, stand_in, stand_ins
 from releve.release.prerequisites import missing_namespaces
 from releve.release.relations import is_understood, scale_of
-from releve.release.storage import with_empty_volumes
+from releve.release.storage import claim_templates_refusal, with_empty_volumes
 from releve.release.substitutes import with_deployments
 
 MOST_REPLICAS, MOST_STATEFUL_REPLICAS = 5000, 200
@@ -129,13 +126,9 @@ def _is_refused(manifest: Manifest, namespace: str, refused: dict[WorkloadId, st
 
 
 def _changes_claim_templates(entry: Entry, former: Entry | None, refused: dict[WorkloadId, str]) -> bool:
-    """They are immutable. The simulated API cannot tell, as it is not shown the storage classes that they name."""
-    at = ("spec", "volumeClaimTemplates")
-    if not former or value_at(entry.stored, at) == value_at(former.stored, at):
-        return False
-    refusal = invalid(STATEFUL_SET, entry.key.name, list(check_stateful_set_update(entry.stored, former.stored)))
-    refused[WorkloadId(STATEFUL_SET.name, entry.key)] = entry.refused(refusal.message)
-    return True
+    if why := claim_templates_refusal(entry, former):
+        refused[WorkloadId(STATEFUL_SET.name, entry.key)] = why
+    return bool(why)
 
 
 def _supplied(release: Release[Entry], notes: list[str]) -> Release[Entry]:

@@ -9,10 +9,9 @@ from releve.model.kinds import INGRESS, SERVICE, Kind
 from releve.model.objects import Key, key_of
 from releve.model.paths import value_at
 from releve.model.pods import port_number, serving_containers
-from releve.model.selectors import Selector
 from releve.model.services import target_ports
 from releve.model.types.meta import Json
-from releve.model.workloads import pod_spec
+from releve.model.workloads import is_pod_of, pod_spec
 from releve.release.objects import Entry, Release
 from releve.release.ports import rolling_workloads, selects, selects_pods_of
 from releve.release.references import configuration_of
@@ -55,8 +54,7 @@ class Comparison:
         return bool(written and value_at(written.object, ("spec", "replicas")) is not None)
 
     def pods_of(self, workload: Entry) -> list[Json]:
-        selector = Selector.of(workload.stored["spec"]["selector"])
-        return [pod for pod in self._pods_beside(workload) if selector.matches(pod["metadata"].get("labels"))]
+        return [pod for pod in self._pods_beside(workload) if is_pod_of(workload.object, pod)]
 
     def pods_behind(self, service: Entry) -> list[Json]:
         return [pod for pod in self._pods_beside(service) if selects(service, pod["metadata"].get("labels", {}))]

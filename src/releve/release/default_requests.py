@@ -7,7 +7,7 @@ from dataclasses import replace
 from releve.model.pods import http_headers, http_path
 from releve.release.objects import Entry, Release
 from releve.release.ports import IngressPath, ServedPort
-from releve.release.requests import GRPC, Request
+from releve.release.requests import GRPC, WEBSOCKET, Request
 
 GRPC_HEALTH = Request(GRPC, "/grpc.health.v1.Health/Check", is_default=True)
 
@@ -29,8 +29,8 @@ def default_requests(port: ServedPort, new: Release[Entry]) -> list[Request]:
 def served_among(statuses: Mapping[Request, Collection[int]]) -> list[Request]:
     """Given the statuses that the old version gave to each request on one port, those that it serves.
 
-    Each comes back with its `usual` statuses. If it serves none, the first that it turns down in good order stands in:
-    a 404 still shows that a server is there.
+    Each comes back with its `usual` statuses. A default one that it turns down in good order counts too, on a port of
+    its protocol or if there is no other: a 401 or a 404 must not become a 500.
     """
     served = [
         replace(request, usual=good)
@@ -42,7 +42,10 @@ def served_among(statuses: Mapping[Request, Collection[int]]) -> list[Request]:
         for request, given in statuses.items()
         if request.is_default and given and all(is_refusal(request, status) for status in given)
     ]
-    return served or turned_down[:1]
+    first = served or turned_down[:1]
+    if all(each.method in (GRPC, WEBSOCKET) for each in first):
+        return first
+    return served + [each for each in turned_down if each.method != GRPC]
 
 
 def is_refusal(request: Request, status: int) -> bool:

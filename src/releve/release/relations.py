@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from releve.model.kinds import kind_of
+from releve.model.kinds import NETWORK_POLICY, kind_of
 from releve.model.paths import Steps, value_at
 from releve.model.workloads import GroupKind, workload_kind
 from releve.release.objects import Entry
@@ -49,12 +49,17 @@ _SECRET_NAMES: dict[GroupKind, tuple[Steps, ...]] = {
     },
 }
 
-# Kinds and whole groups that we do not read, but that are known to start no pod and to size no workload.
-_WITHOUT_PODS = {
+# Kinds and whole groups that we do not read, but that are known to route requests or to keep them away.
+_FOR_TRAFFIC = {
+    *("HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "route.openshift.io", "cilium.io"),
+    *("networking.istio.io", "security.istio.io", "traefik.io", "traefik.containo.us"),
+}
+
+# Those, and others that are known to start no pod and to size no workload.
+_WITHOUT_PODS = _FOR_TRAFFIC | {
     *("ServiceMonitor", "PodMonitor", "PrometheusRule", "Probe", "AlertmanagerConfig", "VerticalPodAutoscaler"),
-    *("HTTPRoute", "GRPCRoute", "TCPRoute", "TLSRoute", "ReferenceGrant", "AnalysisTemplate", "TriggerAuthentication"),
-    *("networking.istio.io", "security.istio.io", "traefik.io", "traefik.containo.us", "route.openshift.io"),
-    *("cert-manager.io", "external-secrets.io", "cilium.io", "cloud.google.com", "networking.gke.io", "kyverno.io"),
+    *("ReferenceGrant", "AnalysisTemplate", "TriggerAuthentication"),
+    *("cert-manager.io", "external-secrets.io", "cloud.google.com", "networking.gke.io", "kyverno.io"),
 }
 
 
@@ -72,6 +77,11 @@ def rolled_by(entry: Entry) -> tuple[str, str] | None:
 def secret_made_by(entry: Entry) -> str | None:
     names = (value_at(entry.object, steps) for steps in _SECRET_NAMES.get(entry.group_kind, ()))
     return next((name for name in names if isinstance(name, str)), None)
+
+
+def steers_traffic(entry: Entry) -> bool:
+    """A NetworkPolicy, or a route or policy of a custom kind."""
+    return entry.kind is NETWORK_POLICY or not _FOR_TRAFFIC.isdisjoint(entry.group_kind)
 
 
 def is_understood(entry: Entry) -> bool:

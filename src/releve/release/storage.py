@@ -1,8 +1,10 @@
 """A release's storage on a cluster that is thrown away: every claim gets an empty folder of the default class."""
 
-from releve.model.kinds import CLAIM, STORAGE_CLASS, VOLUME, kind_of
+from releve.model.errors import invalid
+from releve.model.kinds import CLAIM, STATEFUL_SET, STORAGE_CLASS, VOLUME, kind_of
 from releve.model.objects import clone
 from releve.model.types.meta import Json
+from releve.model.validation.sets import check_stateful_set_update
 from releve.release.objects import Entry
 
 _CHOOSING_A_VOLUME = ("storageClassName", "volumeName", "selector", "dataSource", "dataSourceRef")
@@ -21,6 +23,14 @@ def with_empty_volumes(entry: Entry) -> Entry:
         for name in _CHOOSING_A_VOLUME:
             claim["spec"].pop(name, None)
     return Entry(obj, entry.manifest)
+
+
+def claim_templates_refusal(entry: Entry, former: Entry | None) -> str:
+    """They are immutable. A cluster that is not shown them as they are written cannot tell that they change."""
+    if entry.kind is not STATEFUL_SET or not former or _claims_in(entry.stored) == _claims_in(former.stored):
+        return ""
+    errors = list(check_stateful_set_update(entry.stored, former.stored))
+    return entry.refused(invalid(STATEFUL_SET, entry.key.name, errors).message)
 
 
 def _claims_in(obj: Json) -> list[Json]:

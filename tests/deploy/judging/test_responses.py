@@ -1,7 +1,8 @@
 import pytest
 
 from releve.model.kinds import DEPLOYMENT
-from tests.support.releases import app, job, web_service
+from tests.support.cluster import RELEVE, run
+from tests.support.releases import app, job, labelled, web_service
 
 
 def test_a_version_that_is_ready_but_answers_worse_is_rolled_back(site, monkeypatch):
@@ -21,6 +22,33 @@ def test_a_version_that_is_ready_but_answers_worse_is_rolled_back(site, monkeypa
 def test_a_path_that_was_turned_down_must_not_begin_to_fail(site):
     assert site.deploy(app(variables={"STATUS": 401}), web_service())["outcome"] == "deployed"
     assert site.deploy(app(variables={"STATUS": 500}), web_service())["outcome"] == "rolled-back"
+
+
+def test_a_bad_workload_is_not_hidden_by_the_other_pods_behind_its_service(site):
+    def release(**variables):
+        stable, trial = app("stable", replicas=2), app(variables=variables)
+        return labelled(stable, tier="front"), labelled(trial, tier="front"), web_service(selector={"tier": "front"})
+
+    site.deploy(*release())
+    assert site.deploy(*release(FAIL_EVERY=4))["outcome"] == "rolled-back"
+
+
+def test_a_workload_that_stays_fails_the_release_by_its_second_crash(site, tmp_path):
+    (schema := tmp_path / "schema").touch()
+    script = f"while test -e {schema}; do sleep 0.2; done; sleep 2; exit 1"
+    worker = app("worker", "busybox:1.35", main={"command": ["sh", "-c", script], "readinessProbe": None})
+    site.deploy(worker, app(replicas=0))
+    migration = job("migrate", f"rm {schema}", {"helm.sh/hook": "post-upgrade"})
+    result = site.deploy(worker, app(), migration, flags=["--bake=8s"])
+    assert result["outcome"] == "rolled-back" and result["reason"].startswith("pod/worker-")
+
+
+def test_the_crashes_of_a_job_with_the_same_labels_are_not_a_workloads(site, tmp_path):
+    flaky = job("warm", f"test -e {tmp_path}/ran || ! touch {tmp_path}/ran", {"helm.sh/hook": "post-install"})
+    flaky["spec"]["backoffLimit"] = 3
+    flaky["spec"]["template"]["spec"]["restartPolicy"] = "OnFailure"
+    flaky["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
+    assert "Deployed" in run([*RELEVE, *site.words([app(), flaky]), "--timeout=10m"], timeout=60).stdout
 
 
 def test_a_version_that_crashes_after_it_was_ready_is_rolled_back(site):

@@ -17,7 +17,7 @@ from releve.cli.main import main
 from tests.support import needs
 from tests.support.cluster import APP_ON_HOST, RELEVE, free_port, hear_ctrl_c, run
 from tests.support.drill import deployment, service, sleep, text_of
-from tests.support.manifests import budget
+from tests.support.manifests import budget, claim
 
 ON_HOST = [*APP_ON_HOST, "--routing-lag=300ms"]
 ONE_WAVE = {"strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}}}
@@ -84,6 +84,23 @@ def test_pods_with_no_probe_are_given_time_to_listen_before_traffic_is_judged():
 def test_steady_traffic_that_fails_verifies_nothing():
     found = drill(*ON_HOST, "--request=GET /missing", "--timeout=20s", objects=[deployment(), service()])
     assert found["verdict"] == "not-verified" and "GET /missing: HTTP 404" in found["not_verified"][0]
+
+
+def test_a_path_that_was_turned_down_must_not_begin_to_fail():
+    old, new = (deployment(env={"STATUS": status}, spec=ONE_WAVE, lifecycle=sleep(1)) for status in (404, 500))
+    Path("old.yaml").write_text(text_of(old, service()))
+    found = drill(*ON_HOST, "--from=old.yaml", objects=[new, service()])
+    assert (found["verdict"], next(iter(found["causes"]))) == ("fail", "app-error")
+
+
+def test_a_change_of_storage_that_the_api_refuses_fails_though_the_drill_has_no_such_storage():
+    def stateful_set(storage_class):
+        spec = {"serviceName": "web", "volumeClaimTemplates": [claim(storageClassName=storage_class)]}
+        return deployment(env={"ON": storage_class}, spec=spec, lifecycle=sleep(1)) | {"kind": "StatefulSet"}
+
+    Path("old.yaml").write_text(text_of(stateful_set("slow"), service()))
+    found = drill(*ON_HOST, "--from=old.yaml", objects=[stateful_set("fast"), service()])
+    assert found["verdict"] == "fail" and "StatefulSet web is refused" in found["reason"]
 
 
 def test_manifests_that_change_no_pod_verify_nothing():

@@ -30,6 +30,22 @@ def test_an_overlay_is_built_with_its_base_as_it_was_and_nothing_is_touched(proj
     assert "terminationGracePeriodSeconds" in change and contents() == before
 
 
+def test_a_submodule_is_read_at_the_commit_that_was_recorded_or_is_named(project, monkeypatch):
+    with monkeypatch.context() as inside:
+        inside.chdir("overlay/base")
+        commit()
+    commit()
+    project.edit("overlay/base/app.yaml", "GracePeriodSeconds: 20", "GracePeriodSeconds: 25")
+    with monkeypatch.context() as inside:
+        inside.chdir("overlay/base")
+        commit()
+    (change,) = project.changes("-f overlay/prod --from git:HEAD")["web"]
+    assert "terminationGracePeriodSeconds" in change
+    shutil.rmtree("overlay/base/.git")
+    assert "Submodule overlay/base" in project.releve("check overlay/base chart --from git:HEAD").stderr
+    assert "Submodule" not in project.releve("check chart --from git:HEAD").stderr
+
+
 def test_values_are_the_commits_unless_git_ignores_them(project):
     project.write("prod.yaml", "tag: v1\n")
     project.write(".gitignore", "private.yaml\n")

@@ -1,13 +1,17 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from releve.client.kubeconfig import load_target
+from releve.drill.changes import removed
+from releve.release.objects import release_of
 from releve.release.sources.request import Request
 from releve.release.sources.sides import Previous, read_sides
 from tests.support import needs
 from tests.support.cluster import run
+from tests.support.manifests import manifest
 
 
 @pytest.fixture
@@ -45,9 +49,14 @@ def test_a_renamed_workload_and_its_config_map_are_found_through_the_service(pro
 
 
 @needs.programs("helm")
-def test_a_helm_release_comes_with_its_hooks(project, k_processes, process_cluster):
+def test_a_helm_release_comes_with_its_hooks_and_with_what_helm_will_delete(project, k_processes, process_cluster):
     shutil.rmtree("chart/crds")
+    entrance = manifest("Ingress", spec={"defaultBackend": {"service": {"name": "shop", "port": {"number": 80}}}})
+    project.write("chart/templates/ingress.yaml", json.dumps(entrance))
     run(["helm", "install", "shop", "chart", "--set=replicas=0", "-n", k_processes.namespace], env=k_processes.env)
     cluster = load_target(str(process_cluster.kubeconfig), None, k_processes.namespace)
-    _, old = read_sides(Request(["chart"], namespace=k_processes.namespace), Previous(["live"], cluster=cluster))
-    assert [each.object["kind"] for each in old.manifests] == ["Service", "Deployment", "ConfigMap"]
+    Path("chart/templates/ingress.yaml").unlink()
+    new, old = read_sides(Request(["chart"], namespace=k_processes.namespace), Previous(["live"], cluster=cluster))
+    assert [each.object["kind"] for each in old.manifests] == ["Service", "Deployment", "Ingress", "ConfigMap"]
+    sides = (release_of(each.manifests, k_processes.namespace) for each in (old, new))
+    assert list(map(str, removed(*sides))) == ["Ingress thing"]

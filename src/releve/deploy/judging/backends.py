@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -26,8 +26,11 @@ _FRESH_SECONDS = 1
 class Backends:
     """Pods are asked directly, so that a Service's spec can be tried before it is written."""
 
-    def __init__(self, client: Client, port: ServedPort, is_wanted: Callable[[Fields], bool]) -> None:
-        self._client, self._port, self._is_wanted = client, port, is_wanted
+    def __init__(
+        self, client: Client, port: ServedPort, is_wanted: Callable[[Fields], bool], earlier: Collection[str] = ()
+    ) -> None:
+        """The pods with an `earlier` UID are asked only if there is no other: their answers would hide a new one's."""
+        self._client, self._port, self._is_wanted, self._earlier = client, port, is_wanted, earlier
         self.pods: list[Any] = []
         self.last_failed: Json | None = None  # the pod whose log may tell why
         self._listed_at, self._listing = -math.inf, asyncio.Lock()
@@ -67,8 +70,9 @@ class Backends:
             if (now := asyncio.get_running_loop().time()) - self._listed_at >= _FRESH_SECONDS:
                 selector = pod_selector(self._port.service.stored)
                 pods = await self._client.list(POD, self._port.service.key.namespace, str(selector))
-                self.pods = [pod for pod in pods if is_serving(pod) and self._is_wanted(pod)]
-                self.pods, self._listed_at = list(filter(self._number_in, self.pods)), now
+                pods = [pod for pod in pods if is_serving(pod) and self._is_wanted(pod) and self._number_in(pod)]
+                self.pods = [pod for pod in pods if pod["metadata"]["uid"] not in self._earlier] or list(pods)
+                self._listed_at = now
 
     async def _send(self, pod: Fields, request: Request) -> Response:
         return await send(self._client, pod, self._number_in(pod) or 0, request, self._port.speaks_tls)

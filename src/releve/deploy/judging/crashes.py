@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from releve.client.api import Client
 from releve.deploy.outcome import ReleaseFailed
-from releve.model.kinds import POD
-from releve.model.objects import is_terminating, key_of, moment_of
+from releve.deploy.rollouts import pods_of
+from releve.model.objects import moment_of
 from releve.model.paths import value_at
-from releve.model.pods import container_statuses, is_ready
-from releve.model.selectors import Selector
+from releve.model.pods import container_statuses, is_active, is_ready
 from releve.model.types.meta import Json
-from releve.release.objects import kubectl_name
+from releve.release.comparison import Comparison
+from releve.release.objects import Entry, kubectl_name
 from releve.release.obstacles import crashes_of
-from releve.release.staging import is_copy
+from releve.release.ports import rolling_workloads
 from releve.release.tasks import at_most
 
 _EVERY_SECONDS = 1
@@ -25,8 +25,13 @@ _LONGEST_LIFETIME = 120
 class CrashWatch:
     """Crashes from before its first look only raise a doubt: an app may die twice while its database starts."""
 
-    def __init__(self, client: Client, workloads: Sequence[Json]) -> None:
-        self._client, self._workloads = client, workloads
+    def __init__(self, client: Client, change: Comparison, renewed: Sequence[Json]) -> None:
+        """The release's other workloads may crash once, as when their database is replaced."""
+        bystanders = _sound_bystanders(change)
+        self._client, self._workloads = client, [*renewed, *(each.stored for each in bystanders)]
+        self._excused = {
+            pod["metadata"]["uid"]: crashes_of(pod) + 1 for each in bystanders for pod in change.pods_of(each)
+        }
         self._crashes: dict[str, int] = {}  # by the pod's UID
         self._clear_at: dict[str, float] = {}  # when each has run for clearly longer than before its last crash
 
@@ -39,10 +44,10 @@ class CrashWatch:
         """Raises ReleaseFailed."""
         clear_at = {}
         for workload in self._workloads:
-            for pod in await pods_of(self._client, workload):
-                if crashes_of(pod) > self._crashes.setdefault(pod["metadata"]["uid"], crashes_of(pod)):
-                    raise ReleaseFailed(f"{kubectl_name(pod)} crashed after it had started: {_how(pod)}", [pod])
+            for pod in filter(is_active, await pods_of(self._client, workload)):
                 uid, now = pod["metadata"]["uid"], asyncio.get_running_loop().time()
+                if crashes_of(pod) > self._crashes.setdefault(uid, max(crashes_of(pod), self._excused.get(uid, 0))):
+                    raise ReleaseFailed(f"{kubectl_name(pod)} crashed after it had started: {_how(pod)}", [pod])
                 if is_ready(pod) and (lifetime := _last_lifetime(pod)) is not None:
                     clear_at[uid] = min(self._clear_at.get(uid, math.inf), now + 1.5 * lifetime + _MARGIN_SECONDS)
                 elif crashes_of(pod) and not is_ready(pod):
@@ -56,6 +61,16 @@ class CrashWatch:
                 await asyncio.sleep(_EVERY_SECONDS)
 
 
+def _sound_bystanders(change: Comparison) -> list[Entry]:
+    """The release's workloads that keep their pods and ran well before it. A hook or a new version can break them."""
+    kept = (each for each in rolling_workloads(change.new) if each not in change.rolled)
+    return [
+        workload
+        for workload in filter(change.release.counterpart, kept)
+        if all(is_ready(pod) and _last_lifetime(pod) is None for pod in filter(is_active, change.pods_of(workload)))
+    ]
+
+
 def _last_lifetime(pod: Json) -> float | None:
     """Of a container that crashed soon after its start."""
     ends = (value_at(each, ("lastState", "terminated")) or {} for each in container_statuses(pod))
@@ -65,12 +80,6 @@ def _last_lifetime(pod: Json) -> float | None:
         if end.get("startedAt") and end.get("finishedAt")
     )
     return max((each for each in spans if each <= _LONGEST_LIFETIME), default=None)
-
-
-async def pods_of(client: Client, workload: Json) -> list[Json]:
-    """Without those that are stopping, and those of its copy."""
-    pods = await client.list(POD, key_of(workload).namespace, str(Selector.of(workload["spec"]["selector"])))
-    return [dict(pod) for pod in pods if not is_terminating(pod) and is_copy(pod) == is_copy(workload)]
 
 
 def _how(pod: Json) -> str:

@@ -97,7 +97,7 @@ class Judge:
         self, stage: str, responses: ResponseJudge, workloads: Sequence[Json], is_idle: bool = False
     ) -> None:
         seconds = 0 if is_idle and not self._prometheus else self._settings.bake
-        crashes = CrashWatch(self._client, workloads)
+        crashes = CrashWatch(self._client, self._change, workloads)
         await crashes.look()
         async with task_group() as group:
             looking = group.create_task(crashes.keep_looking())

@@ -7,11 +7,11 @@ from typing import Any
 
 from releve.client.api import Client
 from releve.deploy.evidence import events_of
-from releve.deploy.judging.crashes import pods_of
 from releve.deploy.judging.sender import CannotSend, send
 from releve.deploy.outcome import Report
+from releve.deploy.rollouts import pods_of
 from releve.model.errors import ApiError
-from releve.model.pods import http_headers, http_path, is_ready, port_number, serving_containers
+from releve.model.pods import http_headers, http_path, is_serving, port_number, serving_containers
 from releve.model.types.meta import Fields, Json
 from releve.release.objects import kubectl_name
 from releve.release.requests import Request
@@ -23,7 +23,7 @@ _EVERY_SECONDS = 1
 async def outlast_failing_probes(client: Client, workloads: Sequence[Json], timeout: float, report: Report) -> None:
     """Return once each workload's probes pass, or the kubelet has had the time to act. It is the one to judge them."""
     for workload in workloads:
-        for pod in list(filter(is_ready, await pods_of(client, workload)))[:1]:
+        for pod in list(filter(is_serving, await pods_of(client, workload)))[:1]:
             for container in (each for each in serving_containers(pod["spec"]) if "livenessProbe" in each):
                 if await _is_failing(client, pod, container):
                     report.say(

@@ -26,9 +26,10 @@ LISTENING_SECONDS = 60  # with no probe, a pod is Ready while its program still 
 
 
 class _Port:
-    def __init__(self, client: Client, port: ServedPort, old: ServedPort | None, is_staged: bool) -> None:
+    def __init__(self, client: Client, port: ServedPort, change: Comparison, is_staged: bool) -> None:
         self.port, self.samplings = port, list[Sampling]()
-        self.new = Backends(client, port, lambda pod: is_copy(pod) == is_staged)
+        old, earlier = port.counterpart(change.old), {pod["metadata"]["uid"] for pod in change.pods}
+        self.new = Backends(client, port, lambda pod: is_copy(pod) == is_staged, earlier)
         self.old = Backends(client, old, lambda pod: not is_copy(pod)) if old and is_staged else None
 
     def tallies(self) -> tuple[Tally, Tally]:
@@ -59,7 +60,7 @@ class ResponseJudge:
         """The new pods of `staged` are their copies, and their own are asked beside those."""
         self._change, self._report, self._timeout = change, report, timeout
         self._ports = {
-            port: _Port(client, port, port.counterpart(change.old), any(each in staged for each in port.workloads))
+            port: _Port(client, port, change, any(each in staged for each in port.workloads))
             for port in dict.fromkeys(each.port for each in probes)
         }
         for probe in probes:

@@ -10,18 +10,17 @@ from releve.client.api import Change, Client
 from releve.drill.evidence.pods import Mark, PodTimeline, Span, sleep_of
 from releve.drill.evidence.timeline import Crash, ServiceTimeline, Timeline
 from releve.model.kinds import ENDPOINT_SLICE, POD
-from releve.model.objects import controller_of, is_terminating
+from releve.model.objects import is_terminating
 from releve.model.pods import container_statuses, is_ready, serving_containers
 from releve.model.services import service_of
 from releve.model.types.pod import ContainerStatus, Pod
 from releve.model.types.service import EndpointSlice
+from releve.model.workloads import makers_of
 from releve.release.cache import Cache
 from releve.release.objects import Entry, Release
 from releve.release.ports import Listener, selects, selects_pods_of
 from releve.release.staging import COPY_SUFFIX
 from releve.release.workloads import FOLLOWED
-
-_MAKERS = {"ReplicaSet": "Deployment", "Job": "CronJob"}
 
 
 class Observer:
@@ -103,12 +102,9 @@ class Observer:
         return True
 
     def _workload_of(self, pod: Pod) -> Entry | None:
-        """A ReplicaSet is named after its Deployment, and a Job after its CronJob or its `generateName`."""
-        owner = controller_of(pod) or {"kind": "Pod", "name": pod["metadata"]["name"]}
-        maker = owner["name"].rpartition("-")[0].removesuffix(COPY_SUFFIX)
-        names = {(owner["kind"], owner["name"]), (_MAKERS.get(owner["kind"]), maker)}
+        names = [(kind, name.removesuffix(COPY_SUFFIX)) for kind, name in makers_of(pod)]
         for entry in reversed(self._releases.workloads):
-            is_generated = "generateName" in entry.object["metadata"] and owner["name"].startswith(entry.key.name)
+            is_generated = "generateName" in entry.object["metadata"] and names[0][1].startswith(entry.key.name)
             is_named = (entry.group_kind.kind, entry.key.name) in names or is_generated
             if is_named and entry.key.namespace == pod["metadata"]["namespace"]:
                 return entry

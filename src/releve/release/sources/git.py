@@ -1,9 +1,12 @@
 """A release as it was at a commit. It is read from a copy: the work tree and the index are not touched."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +16,8 @@ from releve.release.sources.helm import dependencies_of, local_folder
 from releve.release.sources.paths import read_paths
 from releve.release.sources.programs import output_of
 from releve.release.sources.request import Request, Sources
+
+_SUBMODULE = re.compile(r"(?:^|(?<=\0))160000 (\w+) \d\t([^\0]+)")  # in `git ls-files --stage -z`
 
 
 def read_commit(ref: str, request: Request, now: Sources, old_values: Sequence[str]) -> Sources:
@@ -32,17 +37,34 @@ def read_commit(ref: str, request: Request, now: Sources, old_values: Sequence[s
 
 class _Commit:
     def __init__(self, ref: str, inside: Path, scratch: Path) -> None:
-        self._ref, self._notes = ref, list[str]()
+        self._ref, self._notes, self._index = ref, list[str](), scratch / "index"
+        self._unread: list[Path] = []  # submodules
         self.root, self.copy = inside if inside.is_dir() else inside.parent, scratch / "tree"
         self.root = Path(self._git("rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
-        # Not `git archive`, which leaves out what is marked export-ignore. Any file may be a base or a link's target.
-        private = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_LFS_SKIP_SMUDGE": "1"}
-        self._git("-c", "core.splitIndex=false", "read-tree", "--end-of-options", ref, **private)
-        self._git("checkout-index", "--all", f"--prefix={self.copy}/", **private)
+        self._check_out(Path(), ref)
+
+    def _check_out(self, repository: Path, ref: str) -> None:
+        """Not by `git archive`, which leaves out what is marked export-ignore. Any file may be a base or be linked."""
+        private = {"GIT_INDEX_FILE": str(self._index), "GIT_LFS_SKIP_SMUDGE": "1"}
+        git = partial(self._git, "-C", str(self.root / repository), **private)
+        git("-c", "core.splitIndex=false", "read-tree", "--no-recurse-submodules", "--end-of-options", ref)
+        git("checkout-index", "--all", f"--prefix={self.copy / repository}/")
+        for commit, name in _SUBMODULE.findall(git("ls-files", "--stage", "-z")):
+            submodule = repository / name
+            with suppress(Failure):
+                if (self.root / submodule / ".git").exists():
+                    self._check_out(submodule, commit)
+                    continue
+            shutil.rmtree(self.copy / submodule, ignore_errors=True)
+            self._unread.append(self.root / submodule)
 
     def read(self, request: Request, now: Sources, old_values: Sequence[str]) -> Sources:
         if outside := [path for path in request.paths if not self._is_inside(path)]:
             raise Failure(f"{outside[0]} is outside the repository {self.root}")
+        for submodule in self._unread:
+            if any(submodule.is_relative_to(Path(path).resolve()) for path in request.paths):
+                name = os.path.relpath(submodule)
+                self._notes.append(f"Submodule {name} lacks its commit of git:{self._ref}, and is left out.")
         inputs = [*request.values.files, *(str(path) for overlay in now.overlays for path in overlay.inputs)]
         self._add_missing([*old_values, *self._ignored(inputs)])
         for chart in now.charts:

@@ -11,7 +11,7 @@ from releve.client.kubeconfig import Target
 from releve.failure import Failure
 from releve.model.annotations import RESTARTED_AT, RESTARTED_FOR
 from releve.model.errors import ApiError
-from releve.model.kinds import CONFIG_MAP, SERVICE, Kind
+from releve.model.kinds import CONFIG_MAP, INGRESS, SERVICE, Kind
 from releve.model.manifests import Manifest, Origin, parse_manifests
 from releve.model.objects import Key, key_of
 from releve.model.paths import value_at
@@ -22,7 +22,7 @@ from releve.model.workloads import pod_labels
 from releve.release.apply import content_of
 from releve.release.hooks import hook_of
 from releve.release.references import configuration_of
-from releve.release.sources.helm import Chart, environment_for
+from releve.release.sources.helm import HELM, Chart, environment_for
 from releve.release.sources.programs import output_of
 from releve.release.sources.request import Sources
 from releve.release.workloads import ROLLED
@@ -67,9 +67,14 @@ async def live_counterparts(client: Client, new: Sources) -> Sources:
         await live.add_former_parts(new.charts)
     except ApiError as error:
         raise Failure(f"cannot read what runs in {client.target.context}: {error.message}") from None
-    origin = Origin("the cluster", client.target.context)
+
+    def origin_of(obj: Json) -> Origin:
+        """Helm deletes what is its own once the chart no longer has it."""
+        is_helms = any(_belongs_to(obj, chart) for chart in new.charts)
+        return Origin(HELM if is_helms else "the cluster", client.target.context)
+
     manifests = [
-        replace(manifest, origin=origin)
+        replace(manifest, origin=origin_of(obj))
         for (kind, key), obj in live.objects.items()
         for manifest in parse_manifests(json.dumps(obj, indent=2), f"live:{kind.resource}/{key.name}")
     ]
@@ -98,7 +103,7 @@ class _Live:
         """What Helm installed, what the release's Services select, and the ConfigMaps that those use."""
         services = [obj for (kind, _), obj in self.objects.items() if kind is SERVICE]
         namespaces = [*(key_of(each).namespace for each in services), *(chart.namespace for chart in charts)]
-        async for kind, obj in self._neighbours(namespaces):
+        async for kind, obj in self._neighbours(namespaces, [*_ESSENTIAL, INGRESS] if charts else _ESSENTIAL):
             is_part = any(_belongs_to(obj, each) for each in charts) or any(_selects(each, obj) for each in services)
             if is_part and not obj["metadata"].get("ownerReferences"):
                 self.objects.setdefault((kind, key_of(obj)), _as_manifest(kind, obj, {}))
@@ -127,9 +132,11 @@ class _Live:
             if wanted:
                 self.objects[kind, key] = wanted
 
-    async def _neighbours(self, namespaces: Sequence[str]) -> AsyncIterator[tuple[Kind[Any], Json]]:
+    async def _neighbours(
+        self, namespaces: Sequence[str], kinds: Sequence[Kind[Any]]
+    ) -> AsyncIterator[tuple[Kind[Any], Json]]:
         for namespace in dict.fromkeys(namespaces):
-            for kind in _ESSENTIAL:
+            for kind in kinds:
                 try:
                     for obj in await self._client.list(kind, namespace):
                         yield kind, obj
