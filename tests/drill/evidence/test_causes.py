@@ -228,6 +228,15 @@ def test_an_answer_over_the_limit_is_slow_unless_the_machine_stood_still(stall, 
     assert bool(loss.doubt) == is_doubted
 
 
+@pytest.mark.parametrize("failure", ["timeout", "unreachable"])
+@pytest.mark.parametrize(("stall", "is_doubted"), [(1.5, False), (4, True)])
+def test_a_request_that_runs_out_of_time_is_in_doubt_if_the_machine_stood_still_for_most_of_it(
+    failure, stall, is_doubted
+):
+    [loss] = explained([result(12, failure, took=5), stalled(13, 13 + stall)]).losses
+    assert bool(loss.doubt) == is_doubted
+
+
 def test_a_stream_that_was_opened_before_the_count_began_is_lost_if_it_is_cut():
     opened = result(0.5, status=101, took=14.6)._replace(ends_stream=True)
     streams = [opened, opened._replace(failure="cut")]

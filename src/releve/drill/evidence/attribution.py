@@ -244,10 +244,13 @@ class Attribution:
     def doubt(self, result: Result, suspects: Sequence[Candidate]) -> str:
         """Why a request that was lost may not be the release's doing."""
         causes, names = {each.cause for each in suspects}, {each.pod for each in suspects}
+        took, held_up = result.end - result.start, self.held_up(result)
+        was_held_up = min(took, held_up) >= _SHORTEST_TIMEOUT
+        if result.failure in ("timeout", "unreachable") and was_held_up and held_up >= took / 2:
+            return TOO_BUSY
         if causes == {"slow-answer"}:
-            running = result.end - result.start - self.held_up(result)
-            return TOO_BUSY if running <= self.service.tallies[result.request].limit else ""
-        if result.status >= 500 and min(result.end - result.start, self.held_up(result)) >= _SHORTEST_TIMEOUT:
+            return TOO_BUSY if took - held_up <= self.service.tallies[result.request].limit else ""
+        if result.status >= 500 and was_held_up:
             return TOO_BUSY  # the pod may have given up on a call of its own
         pods = [history for history in self.service.histories.values() if history.name in names]
         if causes != {"keep-alive-closed"} or any(history.died for history in pods):
