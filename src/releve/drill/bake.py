@@ -37,10 +37,10 @@ async def bake(session: Session) -> None:
 
 
 def _first_new_pods(session: Session) -> list[tuple[PodTimeline, Pod]]:
-    first: dict[str, tuple[PodTimeline, Pod]] = {}
+    first: dict[tuple[str, str], tuple[PodTimeline, Pod]] = {}
     for uid, pod in session.observer.pods.items():
         if (history := session.timeline.histories[uid]).is_new and not history.runs_once and is_ready(pod):
-            first.setdefault(history.workload, (history, pod))
+            first.setdefault((pod["metadata"]["namespace"], history.workload), (history, pod))
     return list(first.values())
 
 

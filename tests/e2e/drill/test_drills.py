@@ -17,7 +17,7 @@ from releve.cli.main import main
 from tests.support import needs
 from tests.support.cluster import APP_ON_HOST, RELEVE, free_port, hear_ctrl_c, run
 from tests.support.drill import deployment, service, sleep, text_of
-from tests.support.manifests import budget, claim
+from tests.support.manifests import budget, claim, within
 
 ON_HOST = [*APP_ON_HOST, "--routing-lag=300ms"]
 ONE_WAVE = {"strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}}}
@@ -239,7 +239,8 @@ def test_a_wrong_liveness_probe_fails_a_release_that_rolls_out_before_it_is_trie
     Path("old.yaml").write_text(text_of(deployment(), service()))
     probe = {"httpGet": {"path": "/gone", "port": 8080}, "initialDelaySeconds": 3, "periodSeconds": 1}
     worker = deployment("worker", livenessProbe=probe | {"failureThreshold": 1}, spec={"replicas": 1})
-    found = drill(*ON_HOST, "--from=old.yaml", "--rate=20", objects=[deployment(), service(), worker])
+    namesake = within("other", deployment("worker", spec={"replicas": 1}))
+    found = drill(*ON_HOST, "--from=old.yaml", "--rate=20", objects=[deployment(), service(), namesake, worker])
     assert found["verdict"] == "fail" and re.search("worker crashed.*Liveness probe failed.*404", found["reason"])
 
 
