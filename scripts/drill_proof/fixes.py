@@ -17,7 +17,7 @@ from scripts.drill_proof.servers import SERVERS
 from scripts.drill_proof.trials import drill, written
 from tests.support.registry import Registry
 
-FAULTY = {name: each for name, each in EVERY_SCENARIO.items() if not each.is_clean} | SERVERS
+FAULTY = {name: each for name, each in EVERY_SCENARIO.items() if each.planted} | SERVERS
 
 
 @click.command(help=__doc__)
