@@ -106,3 +106,40 @@ def test_pods_get_the_old_secret_back_when_the_old_chart_follows_an_interrupted_
     with interrupt("judging.judge.Judge.release"):
         site.command([release("500")])
     assert site.deploy(release("200"), flags=["--request", "GET /"])["outcome"] == "deployed"
+
+
+def test_helm_is_not_let_delete_what_is_still_needed(site, chart, helm):
+    reader = app(replicas=0, main={"envFrom": [{"secretRef": {"name": "login"}}]})
+    helm("install", "shop", chart(reader, web_service(), manifest("Secret", "login")))
+    site.create(manifest("Ingress", spec={"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}))
+    reason = site.deploy(chart(reader, web_service() | {"metadata": {"name": "front"}}))["reason"]
+    assert "there is no Service web" in reason and "needs Secret login" in reason and "Nothing was changed" in reason
+    site.patch(SECRET, "login", {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}})
+    assert site.deploy(chart(reader, web_service()))["outcome"] == "deployed" and site.get(SECRET, "login")
+
+
+def test_a_chart_may_rename_its_parts_and_read_configuration_that_is_not_its_own(site, chart, helm):
+    def release(name):
+        variable = {"name": "A", "valueFrom": {"configMapKeyRef": {"name": "own", "key": name}}}
+        reader = app(replicas=0, main={"envFrom": FROM_SETTINGS, "env": [variable]}) | {"metadata": {"name": name}}
+        return chart(reader, web_service(), config_map("own", **{name: "1"}), config_map(name))
+
+    site.create(config_map())
+    helm("install", "shop", release("web"))
+    assert site.deploy(release("front"))["outcome"] == "deployed"
+
+
+def test_a_chart_that_was_uninstalled_gets_its_install_hooks(site, chart, helm):
+    helm("install", "shop", chart(config_map()))
+    helm("uninstall", "shop", "--keep-history")
+    seed = config_map("seed", {"annotations": {"helm.sh/hook": "pre-install"}})
+    assert site.deploy(chart(config_map(), seed))["hooks"] == ["configmap/seed"]
+
+
+def test_a_killed_run_knows_its_own_upgrade_of_a_chart_that_never_renders_the_same(site, chart, helm, interrupt):
+    helm("install", "shop", chart(app(replicas=0, variables={"V": "1"})))
+    new = chart(app(replicas=0, variables={"V": "{{ randAlpha 9 }}"}))
+    with interrupt("writer.ReleaseWriter._add"):
+        site.command([new])
+    assert site.deploy(new, flags=["--check=false"])["outcome"] == "rolled-back"
+    assert site.variables() == {"V": "1"}

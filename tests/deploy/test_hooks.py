@@ -3,7 +3,8 @@ import os
 import pytest
 
 from releve.model.kinds import JOB
-from tests.support.releases import app, job, web_service
+from tests.support.manifests import config_map
+from tests.support.releases import FROM_SETTINGS, app, job, web_service
 
 HELM = "helm.sh/hook", "helm.sh/hook-weight", "helm.sh/hook-delete-policy"
 ARGO = "argocd.argoproj.io/hook", "argocd.argoproj.io/sync-wave", "argocd.argoproj.io/hook-delete-policy"
@@ -70,3 +71,12 @@ def test_a_plain_job_that_failed_runs_again_and_one_that_cannot_change_is_refuse
     assert site.deploy(app(replicas=0), job("seed", "true"))["outcome"] == "deployed"
     reason = site.deploy(app(replicas=0), job("seed", "echo"))["reason"]
     assert "field is immutable" in reason and len(reason.partition("Job seed")[2]) < 200
+
+
+def test_configuration_that_a_hook_changes_under_running_pods_is_not_verified(site):
+    def release(value):
+        hook = config_map(metadata={"annotations": {"helm.sh/hook": "pre-install,pre-upgrade"}}, A=value)
+        return app(replicas=0, main={"envFrom": FROM_SETTINGS}), hook
+
+    note = "pods are not restarted for ConfigMap settings, which is a hook"
+    assert [note in site.deploy(*release(value))["unverified"] for value in "112"] == [False, False, True]

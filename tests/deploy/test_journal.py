@@ -70,3 +70,11 @@ def test_an_account_that_may_not_delete_secrets_keeps_no_secret_in_its_journal(s
     [journal] = [each for each in site.list(CONFIG_MAP) if "binaryData" in each]
     record = zlib.decompress(b64decode(journal["binaryData"]["record"]))
     assert b"blue" in record and b"hunter" not in record and b64encode(b"hunter") not in record
+
+
+def test_a_resumed_run_waits_for_a_workload_outside_the_manifests_that_the_first_one_restarted(site, interrupt):
+    site.deploy(app(main={"envFrom": FROM_SETTINGS}), config_map(READY_AFTER="0"))
+    with interrupt("shipment.Shipment._roll_out"):
+        site.command([config_map(READY_AFTER="never")])
+    result = site.deploy(config_map(READY_AFTER="never"), flags=["--timeout=1s"])
+    assert result["outcome"] == "rolled-back" and "deployment/web timed out" in result["reason"]

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from releve.drill import survey
-from releve.drill.changes import removed
 from releve.model.manifests import Origin
 from releve.release.default_requests import GRPC_HEALTH, default_requests
 from releve.release.objects import Entry, Release
 from releve.release.ports import served_ports
+from releve.release.removals import removed
 from releve.release.requests import Request
 from tests.support.drill import deployment, port_timeline, release, result, service
 from tests.support.manifests import manifest

@@ -18,6 +18,7 @@ from releve.model.validation.objects import validate
 from releve.model.validation.sets import changed_fixed_fields
 from releve.release.references import configuration_of
 from releve.release.relations import secret_made_by
+from releve.release.removals import is_helms_to_delete
 
 _RELOADER = "reloader.stakater.com/"
 
@@ -25,8 +26,9 @@ _RELOADER = "reloader.stakater.com/"
 def check_changes(old: CheckedRelease, new: CheckedRelease) -> Iterator[Finding]:
     former = {subject: found for subject in new if (found := old.variant_of(subject))}
     replaced = set(former.values())
-    # Applying the new manifests deletes nothing: what they leave out is still there.
-    after = CheckedRelease([*new, *(each for each in old if each not in replaced)], [*new.unread, *old.unread])
+    # What the new manifests leave out is still there, unless it was a chart's.
+    left = (each for each in old if each not in replaced and not is_helms_to_delete(each))
+    after = CheckedRelease([*new, *left], [*new.unread, *old.unread])
     unrestarted = defaultdict[tuple[Kind[Any] | None, str], list[Subject]](list)  # by the configuration that they read
     for workload in after.workloads:
         if workload.is_rolled and workload.pod == former.get(workload, workload).pod:

@@ -12,7 +12,7 @@ from releve.model.kinds import CONFIG_MAP, INGRESS, SERVICE, Kind
 from releve.model.paths import Steps
 from releve.release.commands import variables_of, words_of
 from releve.release.references import configuration_of, references
-from releve.release.sources.helm import HELM
+from releve.release.removals import is_helms_to_delete
 
 _ADDRESS = re.compile(
     r"(?<![\w.-])(?P<scheme>http://)?(?P<name>[a-z][a-z0-9-]*)"
@@ -40,14 +40,13 @@ def check_references(old: CheckedRelease, new: CheckedRelease, after: CheckedRel
 
 def _broken(user: Subject, use: Use, old: CheckedRelease, new: CheckedRelease) -> Iterator[Finding]:
     before, now = old.named(use.kind, use.name, user), new.named(use.kind, use.name, user)
-    is_left_behind = before and not now and new.variant_of(user) is user
+    is_left_behind = not now and new.variant_of(user) is user
     if before and now and (lost := _lost(use, before, now)):
         consequence = "its requests will fail" if use.kind is SERVICE else "no new pod of it will start"
         message = f"{now} no longer has {lost}, which {user} refers to: {consequence}."
         yield from user.finding("reference-broken", use.at, message, f"Keep {lost} until nothing refers to it.")
-    elif is_left_behind and (added := [each for each in new.of_kind(use.kind) if not old.variant_of(each)]):
-        origin = added[0].manifest.origin
-        is_deleted = origin is not None and origin.program == HELM
+    elif before and is_left_behind and (added := [each for each in new.of_kind(use.kind) if not old.variant_of(each)]):
+        is_deleted = is_helms_to_delete(before)
         fate = "Helm deletes it" if is_deleted else "that works only while it is left on the cluster"
         message = f"It refers to {before}, which the new manifests no longer have: {fate}."
         rule = "reference-broken" if is_deleted else "reference-to-old-name"

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -117,7 +117,7 @@ async def _review(client: "Client", sources: "Sources") -> "Review":
     from releve.release.sources.live import live_counterparts
 
     try:
-        live = await live_counterparts(client, replace(sources, charts=[]))  # a chart's old hooks are of no concern
+        live = await live_counterparts(client, sources, with_hooks=False)
     except Failure:  # the dry run says why
         live = None
     findings = [each for each in check_sources(sources, live, client.target.namespace) if each.rule not in _SEEN_TO]

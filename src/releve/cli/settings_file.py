@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 DEFAULT_FILE = ".releve.yaml"
 FILE_IN_USE = "releve.settings_file"  # a key of the context's `meta`
+_PAIRS_DEPTH = 2  # under a command and its flag
 
 
 def config_option(commands: Collection[str]) -> click.Option:
@@ -38,11 +39,16 @@ class _SettingsFile:
 
     def defaults_of(self, command: click.Command, commands: Collection[str]) -> dict[str, Any]:
         """Only this command's flags are checked: to know another's, it would have to be imported."""
+        from yaml import CBaseLoader, compose_all
+
         from releve.model import yaml
         from releve.model.manifests import read_text
 
         try:
-            documents = [each for each in yaml.documents(read_text(self._file)) if each.content is not None]
+            text = read_text(self._file)
+            documents = [each for each in yaml.documents(text) if each.content is not None]
+            for written in compose_all(text, CBaseLoader):
+                _require_nothing_lost(written)
         except yaml.YamlError as error:
             raise Failure(f"cannot read {self._file}:{error.line}: {error.problem}") from None
         if len(documents) > 1:
@@ -89,8 +95,6 @@ class _SettingsFile:
 
     def _pairs(self, key: str, node: "Node") -> Iterator[str]:
         for name, value in node.content.items():
-            if isinstance(value.content, float):
-                self._refuse(value, f"quote the value of '{name}': YAML reads 1.10 as the number 1.1")
             yield f"{name}={self._word(f'{key}.{name}', value)}"
 
     def _word(self, key: str, node: "Node") -> str:
@@ -100,6 +104,25 @@ class _SettingsFile:
 
     def _refuse(self, node: "Node", why: str) -> NoReturn:
         raise Failure(f"{self._file}:{node.line}: {why}")
+
+
+def _require_nothing_lost(written: Any, depth: int = 0) -> None:
+    """Read as YAML, a second `check:` would drop the first, and `tag: 2.0` would name another image."""
+    from releve.model import yaml
+
+    seen = set()
+    for key, value in written.value if written.id == "mapping" else ():
+        line = key.start_mark.line + 1
+        is_merge = key.value == "<<"
+        if key.value in seen and not is_merge:
+            raise yaml.YamlError(line, f"'{key.value}' is given twice; give it once, with a list if it takes several")
+        seen.add(key.value)
+        if depth == _PAIRS_DEPTH and value.id == "scalar" and not value.style:
+            read = yaml.load_one(value.value.encode())
+            if type(read) in (int, float) and str(read) != value.value:
+                why = f"quote the value of '{key.value}': YAML reads {value.value} as the number {read}"
+                raise yaml.YamlError(line, why)
+        _require_nothing_lost(value, depth if is_merge else depth + 1)
 
 
 def _flags_of(command: click.Command) -> dict[str, click.Option]:

@@ -30,6 +30,11 @@ class History:
     deployed: int = 0
     status: str = ""  # of the latest
 
+    @property
+    def is_installed(self) -> bool:
+        """`helm uninstall --keep-history` leaves the revisions."""
+        return bool(self.latest) and self.status != "uninstalled"
+
 
 class HelmRelease:
     def __init__(self, client: Client, chart: Chart) -> None:

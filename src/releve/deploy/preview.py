@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from releve.model.workloads import is_rolled_out
 from releve.release.apply import DRY_RUN, Applied, Refused, dry_run, explained, foresee
 from releve.release.comparison import Comparison
 from releve.release.objects import Entry, Release
+from releve.release.removals import is_helms_to_delete, removed
 from releve.release.sources.helm import HELM
 from releve.release.sources.request import Sources
 from releve.release.staging import is_copy
@@ -33,6 +35,7 @@ class Preview:
     change: Comparison
     outdated_charts: list[HelmRelease]
     is_unchanged: bool
+    deleted: list[Entry]  # by Helm
 
 
 async def preview(
@@ -62,12 +65,21 @@ async def preview(
     is_unchanged = not (changed or outdated) and all(
         [await _has_run(client, each) for each in hooks if each not in owners]
     )
-    change = _compared(objects, previous, foreseen, around, earlier)
-    return Preview(release, owners, foreseen, change, outdated, is_unchanged)
+    deleted = [each for each in removed(previous, release) if await _will_be_deleted(client, each)]
+    change = _compared(objects, Release(deleted), foreseen, around, earlier)
+    return Preview(release, owners, foreseen, change, outdated, is_unchanged, deleted)
 
 
 def _is_change(foreseen: Applied) -> bool:
     return foreseen.verb != "unchanged" or owes_restart(foreseen.before or {})
+
+
+async def _will_be_deleted(client: Client, entry: Entry) -> bool:
+    """Helm reads its resource policy from the cluster, where someone may have added one."""
+    with suppress(ApiError):
+        live = await client.kind_for(entry.object) and await client.find(*await client.locate(entry.object))
+        return bool(live and is_helms_to_delete(Entry(live, entry.manifest)))
+    return True
 
 
 def _is_from(manifest: Manifest, release: HelmRelease) -> bool:
@@ -93,7 +105,7 @@ async def _around(client: Client, release: Release[Entry]) -> list[Json]:
 
 def _compared(
     release: Release[Entry],
-    previous: Release[Entry],
+    deleted: Release[Entry],
     foreseen: dict[Entry, Applied],
     around: Sequence[Json],
     earlier: Sequence[Applied],
@@ -103,7 +115,7 @@ def _compared(
     created = Release(Entry(each.after) for each in earlier if not each.before)
     old = live + (Entry(each.before) for each in reversed(earlier) if each.before)
     written = [Entry(foreseen[each].after, each.manifest) if each in foreseen else each for each in release]
-    kept = live.where(lambda entry: not previous.counterpart(entry))  # Helm deletes what has left the chart
+    kept = live.where(lambda entry: not deleted.counterpart(entry))
     return Comparison(
         release,
         old.distinct().where(lambda entry: not created.counterpart(entry)),

@@ -24,6 +24,7 @@ from releve.model.errors import ApiError
 from releve.model.types.meta import Json
 from releve.release.apply import Refused
 from releve.release.redaction import Redactor
+from releve.release.removals import unmet_needs
 from releve.release.sources.request import Sources
 
 _TROUBLE = (ReleaseFailed, Superseded, ApiError, Failure)
@@ -109,11 +110,12 @@ class Deploy:
         foreseen, reviewed = await asyncio.gather(
             preview(client, self._sources, self._charts, self._namespace, earlier), review()
         )
-        report.redact.add(each.object for each in (*foreseen.release, *foreseen.change.old))
+        change = foreseen.change
+        report.redact.add(each.object for each in (*foreseen.release, *change.old))
         report.result.findings = reviewed.findings
         for warning in client.warnings:
             report.say(f"Warning: {warning}")
-        if outages := [*certain_outages(foreseen.change), *reviewed.outages]:
+        if outages := [*certain_outages(change), *unmet_needs(foreseen.deleted, change.new), *reviewed.outages]:
             raise ReleaseFailed("\n".join(outages))
         shipment = Shipment(client, foreseen, self._journal, self._settings, report, is_resumed)
         await shipment.prepare()

@@ -49,7 +49,7 @@ def certain_outages(change: Comparison) -> Iterator[str]:
             yield _at(
                 port.service, f"{port} would have no endpoints: no pod has a port named {port.port['targetPort']}"
             )
-    for ingress in change.release.of_kind(INGRESS) if change.has_all_services else ():
+    for ingress in change.new.of_kind(INGRESS) if change.has_all_services else ():
         yield from _paths_cut_off(ingress, change)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from releve.client.api import Client
+from releve.deploy.configuration import debt_patch
 from releve.deploy.evidence import learn_secrets
 from releve.deploy.journal import Journal, Phase
 from releve.deploy.judging.baseline import learn
@@ -23,7 +24,8 @@ from releve.model.workloads import desired_pods, is_rolled_out, pod_template, wo
 from releve.release.apply import Applied, explained
 from releve.release.hook_runner import HookFailed, HookRunner
 from releve.release.objects import Entry, kubectl_name
-from releve.release.ports import selects_pods_of
+from releve.release.ports import rolling_workloads, selects_pods_of
+from releve.release.references import configuration_of
 from releve.release.relations import may_run_pods, secret_made_by, steers_traffic
 from releve.release.stages import Stages
 from releve.release.steps import Step, take
@@ -69,6 +71,7 @@ class Shipment:
             await self._writer.write_all_but([])
             await self._roll_out()
             return await self._judge.unchanged()
+        await self._note_configuration_in_hooks()
         held = await self._until_ready_to_apply()
         await self._journal.enter(Phase.APPLYING)
         await self._writer.write_all_but(held)
@@ -159,10 +162,18 @@ class Shipment:
         record, owners = self._journal.record, self._preview.owners
 
         def is_upgrade(entry: Entry) -> bool:
-            return bool(record.histories[owners[entry].name].latest) if entry in owners else record.has_earlier_version
+            return record.histories[owners[entry].name].is_installed if entry in owners else record.has_earlier_version
 
         installs = [each for each in self._preview.release.hooks(f"{when}-install") if not is_upgrade(each)]
         return installs + list(filter(is_upgrade, self._preview.release.hooks(f"{when}-upgrade")))
+
+    async def _note_configuration_in_hooks(self) -> None:
+        """No pod is restarted for it, since a rollback could not give that pod its old configuration back."""
+        kept = [each for each in rolling_workloads(self._change.new) if each not in self._change.rolled]
+        read = {(kind, (each.key.namespace, name)) for each in kept for kind, name in configuration_of(each.object)}
+        for hook in (*self._hooks("pre"), *self._hooks("post")):
+            if (hook.kind, hook.key) in read and await debt_patch(self._client, hook.object):
+                self._report.unverified(f"pods are not restarted for {hook}, which is a hook")
 
     def _unseen_effect(self, applied: Applied) -> str:
         if applied.verb == "unchanged" or not self._journal.record.has_earlier_version:

@@ -39,6 +39,7 @@ class ReleaseWriter:
         for chart in dict.fromkeys(self._preview.owners.values()):
             await self._upgrade(chart)
         await self._restart_other_users()
+        await self._add_earlier_restarts()
         for position, applied in enumerate(self.applied):
             if (cleared := await clear_debt(self._client, applied)) is not applied:
                 self.applied[position] = cleared
@@ -74,9 +75,9 @@ class ReleaseWriter:
     async def _upgrade(self, chart: HelmRelease) -> None:
         preview = self._preview
         entries = in_order(each for each in preview.change.release if preview.owners.get(each) is chart)
-        for foreseen in filter(None, map(preview.foreseen.get, entries)):
-            if foreseen.verb != "unchanged":
-                self._journal.note(foreseen, by_helm=True)
+        changes = [each for each in map(preview.foreseen.get, entries) if each and each.verb != "unchanged"]
+        for foreseen in changes:  # not as foreseen: a chart may render a random value, or the time
+            await self._journal.expect(foreseen.after, foreseen.before, by_helm=True)
         for gone in (each for each in preview.change.old if not preview.change.new.counterpart(each)):
             await self._journal.expect(gone.object, gone.object, by_helm=True)  # a rollback must wait for it
         await self._save()
@@ -84,6 +85,8 @@ class ReleaseWriter:
             try:
                 await chart.upgrade()
             except Failure as failure:
+                for foreseen in changes:
+                    self._journal.note(foreseen, by_helm=True)
                 raise ReleaseFailed(str(failure)) from failure
             self._report.say(f"Helm release {chart.name} is at revision {chart.history.latest + 1}")
         for entry in entries:
@@ -114,6 +117,13 @@ class ReleaseWriter:
             earlier = next((each for each in self.applied if (each.kind, each.key) == (kind, applied.key)), applied)
             self.applied = [each for each in self.applied if each is not earlier]
             await self._add(replace(applied, before=earlier.before))
+
+    async def _add_earlier_restarts(self) -> None:
+        """Of workloads outside the manifests, by the run that this one resumes. They too must roll out."""
+        known = {(each.kind, each.key) for each in self.applied}
+        for applied in await self._journal.written(by_helm=False):
+            if applied.kind in ROLLED and (applied.kind, applied.key) not in known:
+                await self._add(applied)
 
     async def _save(self) -> None:
         if self._journal.record.writes:

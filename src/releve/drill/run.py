@@ -30,7 +30,8 @@ from releve.model.errors import ApiError
 from releve.model.manifests import Manifest
 from releve.release.objects import Entry, Release, redactor_for, release_of
 from releve.release.redaction import Redactor
-from releve.release.storage import claim_templates_refusal
+from releve.release.removals import removed, unmet_needs
+from releve.release.storage import claim_refusal, claim_templates_refusal
 
 _RECOVERY_SECONDS = 5
 _UNPROBED_RECOVERY_SECONDS = 30  # a new pod that is only slow to listen must not be taken for one that never will
@@ -112,7 +113,8 @@ async def _drill(
 
 def _refuse_changed_claims(old: Release[Entry], new: Release[Entry]) -> None:
     for entry in new.without_hooks():
-        if why := claim_templates_refusal(entry, old.counterpart(entry)):
+        former = old.counterpart(entry)
+        if why := claim_refusal(entry, former) or claim_templates_refusal(entry, former):
             raise Unfinished(why)
 
 
@@ -170,6 +172,8 @@ async def _disturb(session: Session, old: Release[Entry], new: Release[Entry], c
         await session.end_traffic()
         if is_upgrade:
             await check_new_release(session, coverage)
+            if needs := list(unmet_needs(removed(old, new), new)):
+                raise Unfinished("; ".join(needs))
     except Unfinished as why:
         if timeline.ended == inf:
             await _settle(session)

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
-from releve.drill.changes import changed, removed
+from releve.drill.changes import changed
 from releve.drill.session import Broken, Session
 from releve.drill.settings import Scenario, Unfinished
 from releve.drill.strategy import take_step, take_steps_before
@@ -17,6 +17,7 @@ from releve.model.pods import is_active
 from releve.model.types.pod import Pod
 from releve.release.objects import Entry, Release, restarted
 from releve.release.ports import rolling_workloads
+from releve.release.removals import removed
 from releve.release.staging import is_copy
 
 _INSTALL_WAIT_SECONDS = 8  # less than a pod that crashes for want of the hook takes to be called a crash loop
@@ -115,7 +116,8 @@ async def _stamp(session: Session, moment: str | None) -> None:
 async def _kill_pod(session: Session, old: Release[Entry], new: Release[Entry]) -> None:
     """One of each workload that is driven."""
     histories = session.timeline.histories
-    for pod in {histories[pod["metadata"]["uid"]].workload: pod for pod in _serving(session)}.values():
+    chosen = {(key_of(pod).namespace, histories[pod["metadata"]["uid"]].workload): pod for pod in _serving(session)}
+    for pod in chosen.values():
         session.progress.say(f"Deleting pod {pod['metadata']['name']}")
         await session.client.delete(POD, key_of(pod))
     await _replaced(session)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from releve.drill.changes import removed
 from releve.drill.settings import Unverifiable
 from releve.failure import Failure
 from releve.model.kinds import DEPLOYMENT, SERVICE, STATEFUL_SET
@@ -20,6 +19,7 @@ from releve.release.ports import (
     served_ports,
     workloads_behind,
 )
+from releve.release.removals import removed
 
 _SIDE_PORT = re.compile(r"metrics|prometheus|admin|manage|debug|health")
 

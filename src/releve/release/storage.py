@@ -5,6 +5,7 @@ from releve.model.kinds import CLAIM, STATEFUL_SET, STORAGE_CLASS, VOLUME, kind_
 from releve.model.objects import clone
 from releve.model.types.meta import Json
 from releve.model.validation.sets import check_stateful_set_update
+from releve.model.validation.volumes import check_claim_update
 from releve.release.objects import Entry
 
 _CHOOSING_A_VOLUME = ("storageClassName", "volumeName", "selector", "dataSource", "dataSourceRef")
@@ -23,6 +24,16 @@ def with_empty_volumes(entry: Entry) -> Entry:
         for name in _CHOOSING_A_VOLUME:
             claim["spec"].pop(name, None)
     return Entry(obj, entry.manifest)
+
+
+def claim_refusal(entry: Entry, former: Entry | None) -> str:
+    """Only for a field that both sides state, since a cluster fills in the others."""
+    if entry.kind is not CLAIM or not former:
+        return ""
+    before, after = former.stored["spec"], entry.stored["spec"]
+    chosen = {name: after[name] for name in _CHOOSING_A_VOLUME if name in before and name in after}
+    errors = list(check_claim_update({"spec": before | chosen}, {"spec": before, "status": {}}))
+    return entry.refused(invalid(CLAIM, entry.key.name, errors).message) if errors else ""
 
 
 def claim_templates_refusal(entry: Entry, former: Entry | None) -> str:

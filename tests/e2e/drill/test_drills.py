@@ -17,7 +17,7 @@ from releve.cli.main import main
 from tests.support import needs
 from tests.support.cluster import APP_ON_HOST, RELEVE, free_port, hear_ctrl_c, run
 from tests.support.drill import deployment, service, sleep, text_of
-from tests.support.manifests import budget, claim, within
+from tests.support.manifests import budget, claim, config_map, within
 
 ON_HOST = [*APP_ON_HOST, "--routing-lag=300ms"]
 ONE_WAVE = {"strategy": {"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}}}
@@ -103,6 +103,26 @@ def test_a_change_of_storage_that_the_api_refuses_fails_though_the_drill_has_no_
     assert found["verdict"] == "fail" and "StatefulSet web is refused" in found["reason"]
 
 
+def test_a_claim_cannot_change_its_class():
+    Path("old.yaml").write_text(text_of(deployment(), service(), claim(storageClassName="slow")))
+    objects = [deployment(env={"V": 2}, lifecycle=sleep(1)), service(), claim(storageClassName="fast")]
+    found = drill(*ON_HOST, "--from=old.yaml", objects=objects)
+    assert found["verdict"] == "fail" and "PersistentVolumeClaim data is refused" in found["reason"]
+
+
+@needs.programs("helm")
+def test_a_chart_cannot_drop_configuration_that_an_unchanged_workload_needs():
+    worker = deployment("worker", envFrom=[{"configMapRef": {"name": "settings"}}], spec={"replicas": 1})
+    for name, more in {"old": [config_map()], "new": []}.items():
+        Path(name, "templates").mkdir(parents=True)
+        Path(name, "Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
+        web = deployment(env={"V": name}, lifecycle=sleep(1))
+        Path(name, "templates/all.yaml").write_text(text_of(web, service(), worker, *more))
+    Path("web.yaml").symlink_to("new")
+    found = drill(*ON_HOST, "--from=old")
+    assert found["verdict"] == "fail" and "Deployment worker needs ConfigMap settings" in found["reason"]
+
+
 def test_manifests_that_change_no_pod_verify_nothing():
     found = drill(*ON_HOST, "--from=web.yaml", objects=[deployment(), service()])
     assert (found["verdict"], found["reason"]) == ("not-verified", "no pod behind the Service was replaced")
@@ -118,9 +138,10 @@ def test_a_release_that_cannot_start_fails_early_and_is_rolled_back():
     assert found["verdict"] == "pass" and any("did not roll out" in note for note in found["not_verified"])
 
 
-def test_deleting_the_only_pod_leaves_no_endpoints():
-    web = deployment(spec={"replicas": 1}, env={"START_DELAY": 1})
-    assert next(iter(drill(*ON_HOST, "--scenario=kill-pod", objects=[web, service()])["causes"])) == "no-endpoints"
+def test_deleting_the_only_pod_of_each_workload_leaves_no_endpoints():
+    web = [deployment(spec={"replicas": 1}, env={"START_DELAY": 1}), service()]
+    found = drill(*ON_HOST, "--scenario=kill-pod", objects=[*web, *(within("other", each) for each in web)])
+    assert (next(iter(found["causes"])), found["replaced"]) == ("no-endpoints", 2)
 
 
 @pytest.mark.parametrize(

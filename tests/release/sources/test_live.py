@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from releve.client.kubeconfig import load_target
-from releve.drill.changes import removed
 from releve.release.objects import release_of
+from releve.release.removals import removed
 from releve.release.sources.request import Request
 from releve.release.sources.sides import Previous, read_sides
 from tests.support import needs

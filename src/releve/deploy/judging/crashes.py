@@ -20,6 +20,7 @@ from releve.release.tasks import at_most
 _EVERY_SECONDS = 1
 _MARGIN_SECONDS = 2
 _LONGEST_LIFETIME = 120
+_SOUND_LIFETIME = 3600  # a worker that exits every few minutes by design would do so twice in a long bake
 
 
 class CrashWatch:
@@ -67,11 +68,15 @@ def _sound_bystanders(change: Comparison) -> list[Entry]:
     return [
         workload
         for workload in filter(change.release.counterpart, kept)
-        if all(is_ready(pod) and _last_lifetime(pod) is None for pod in filter(is_active, change.pods_of(workload)))
+        if all(map(_runs_well, filter(is_active, change.pods_of(workload))))
     ]
 
 
-def _last_lifetime(pod: Json) -> float | None:
+def _runs_well(pod: Json) -> bool:
+    return is_ready(pod) and _last_lifetime(pod, _SOUND_LIFETIME) is None
+
+
+def _last_lifetime(pod: Json, longest: float = _LONGEST_LIFETIME) -> float | None:
     """Of a container that crashed soon after its start."""
     ends = (value_at(each, ("lastState", "terminated")) or {} for each in container_statuses(pod))
     spans = (
@@ -79,7 +84,7 @@ def _last_lifetime(pod: Json) -> float | None:
         for end in ends
         if end.get("startedAt") and end.get("finishedAt")
     )
-    return max((each for each in spans if each <= _LONGEST_LIFETIME), default=None)
+    return max((each for each in spans if each <= longest), default=None)
 
 
 def _how(pod: Json) -> str:

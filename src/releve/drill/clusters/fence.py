@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 
-from releve.drill.changes import removed
 from releve.model.kinds import NAMESPACE, NETWORK_POLICY
 from releve.model.labels import NAMESPACE_NAME
 from releve.model.network_policy import name_server
@@ -17,6 +16,7 @@ from releve.model.types.meta import Json
 from releve.model.validation.network_policies import network
 from releve.model.workloads import pod_labels
 from releve.release.objects import Entry, Release
+from releve.release.removals import removed
 
 ROLE = "releve.dev/drill-role"  # a label of the drill's own pods
 

@@ -58,7 +58,7 @@ def read_live(target: Target, new: Sources) -> Sources:
     return asyncio.run(read())
 
 
-async def live_counterparts(client: Client, new: Sources) -> Sources:
+async def live_counterparts(client: Client, new: Sources, with_hooks: bool = True) -> Sources:
     """Each object of `new` that exists, and what runs as a part of it under a name that `new` no longer has."""
     live = _Live(client)
     try:
@@ -80,7 +80,7 @@ async def live_counterparts(client: Client, new: Sources) -> Sources:
     ]
     if not manifests:
         live.notes.append(f"None of the release runs in {client.target.context}, namespace {client.target.namespace}.")
-    for chart in new.charts:
+    for chart in new.charts if with_hooks else ():
         if any(_belongs_to(obj, chart) for obj in live.objects.values()):
             manifests += live.hooks_of(chart)
     return Sources(manifests, notes=live.notes)
