@@ -27,12 +27,13 @@ def with_empty_volumes(entry: Entry) -> Entry:
 
 
 def claim_refusal(entry: Entry, former: Entry | None) -> str:
-    """Only for a field that both sides state, since a cluster fills in the others."""
+    """A drill's cluster is not shown it as it is written. A field that one side leaves out may be filled in."""
     if entry.kind is not CLAIM or not former:
         return ""
     before, after = former.stored["spec"], entry.stored["spec"]
-    chosen = {name: after[name] for name in _CHOOSING_A_VOLUME if name in before and name in after}
-    errors = list(check_claim_update({"spec": before | chosen}, {"spec": before, "status": {}}))
+    stated = {name: after.get(name, value) for name, value in before.items()}
+    bound = {"phase": "Bound", "capacity": before["resources"].get("requests", {})}
+    errors = list(check_claim_update({"spec": stated}, {"spec": before, "status": bound}))
     return entry.refused(invalid(CLAIM, entry.key.name, errors).message) if errors else ""
 
 
