@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from releve.model.kinds import DEPLOYMENT
@@ -34,6 +36,8 @@ def test_a_bad_workload_is_not_hidden_by_the_other_pods_behind_its_service(site)
 
 
 def test_a_workload_that_stays_fails_the_release_by_its_second_crash(site, tmp_path):
+    if "DEPLOY_TESTS_KUBECONFIG" in os.environ:
+        pytest.skip("its pods share a file of this machine")
     (schema := tmp_path / "schema").touch()
     script = f"while test -e {schema}; do sleep 0.2; done; sleep 2; exit 1"
     worker = app("worker", "busybox:1.35", main={"command": ["sh", "-c", script], "readinessProbe": None})
