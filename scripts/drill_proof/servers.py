@@ -86,7 +86,11 @@ SERVERS = {
     "gunicorn-gives-up": Scenario(
         "cut-in-flight", Pod("gunicorn", {"GUNICORN_CMD_ARGS": "--graceful-timeout 1 --workers 6"}), SLOW
     ),
-    "uvicorn-gives-up": Scenario("app-error", Pod("uvicorn", {"UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN": 1}, DRAINING), SLOW),
+    "uvicorn-gives-up": Scenario(
+        "app-error",
+        Pod("uvicorn", {"UVICORN_TIMEOUT_GRACEFUL_SHUTDOWN": 1}, DRAINING),
+        ("--rate", "24", "--request", "GET /slow?ms=6000"),  # its hook and its timeout all but cover one of 4 s
+    ),
     "nginx-gives-up": Scenario("cut-in-flight", proxy(OUTLASTING, main="worker_shutdown_timeout 1s;\n"), SLOW),
     "nginx-hook-returns": Scenario(
         "routed-after-stop", proxy(OUTLASTING, image="nginx", **hook(*NGINX["command"][:3], "-s", "quit")), SLOW
