@@ -7,6 +7,7 @@ import json
 import re
 import tarfile
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from releve.model.architecture import ARCHITECTURE
@@ -109,7 +110,8 @@ class Request(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(body)
+            with suppress(ConnectionError):  # a client may refuse it half-way
+                self.wfile.write(body)
         return True
 
     def log_message(self, *_):
