@@ -34,7 +34,10 @@ _SETTINGS = f"""
     PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = {LOG_BYTES};
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -1024;
 """
-_PUT = "INSERT INTO objects VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET checksum = ?2, body = ?3"
+_PUT = """
+    INSERT INTO objects VALUES (?, ?, ?)
+    ON CONFLICT (key) DO UPDATE SET checksum = excluded.checksum, body = excluded.body
+"""
 
 
 class StorageError(Exception):
