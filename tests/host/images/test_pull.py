@@ -57,7 +57,12 @@ def test_pods_that_start_together_share_one_pull(registry, folder):
     assert len(registry.requests) == 3
 
 
-@pytest.mark.parametrize("compress", [zstandard.compress, bytes], ids=["zstd", "none"])
+def in_two_members(data):
+    """As eStargz writes a layer."""
+    return gzip.compress(data[:600]) + gzip.compress(data[600:])
+
+
+@pytest.mark.parametrize("compress", [zstandard.compress, in_two_members, bytes], ids=["zstd", "members", "none"])
 def test_other_compressions(registry, pull, compress):
     registry.add("a:1", [compress(tar({"file": b"content"}))])
     [unpacked] = pull("a:1", mirror=registry.url)[1]

@@ -1,5 +1,8 @@
+import gzip
 import os
 import stat
+import subprocess
+import sys
 import tarfile
 import tempfile
 from contextlib import suppress
@@ -67,6 +70,16 @@ def test_whiteouts_are_spelled_for_overlayfs(tmp_path):
 def test_devices_are_left_out(tmp_path):
     root = unpacked(tmp_path, {"dev/sda": {"type": tarfile.BLKTYPE, "devmajor": 8}})
     assert list((root / "dev").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:40], lambda data: data[:10] + b"\xff" * 40], ids=["cut", "garbled"]
+)
+def test_a_damaged_gzip_stream_is_refused_in_one_line(tmp_path, damage):
+    (tmp_path / "blob").write_bytes(damage(gzip.compress(tar({"file": bytes(range(256))}))))
+    command = [sys.executable, "-m", unpack.__module__, tmp_path / "blob", tmp_path]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert (ended.returncode, len(ended.stderr.splitlines())) == (1, 1), ended.stderr
 
 
 def test_a_loop_of_links_is_an_error(tmp_path):
