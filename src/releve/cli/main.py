@@ -1,5 +1,7 @@
 """The `releve` command. A subcommand's module is imported only when it is called, so that starting stays quick."""
 
+import atexit
+import gc
 import io
 import sys
 from functools import cache
@@ -94,3 +96,4 @@ def _refuse(why: str) -> NoReturn:
 @click.version_option(package_name="releve", prog_name="releve")
 def main() -> None:
     """Kubernetes' Deployment machinery on one machine, and a drill for your rollouts."""
+    atexit.register(gc.freeze)  # or Python's last collection walks every module, for 40 ms

@@ -40,8 +40,7 @@ class _Supervisor:
 
     def run(self, launcher: Channel) -> None:
         try:
-            keeper = self._fork_keeper(launcher)
-            commands = self._start_commands(keeper)
+            keeper, commands = self._start(launcher)
             _tell(launcher, {})
             self._watch(keeper, commands)
         except (OSError, EOFError) as error:
@@ -52,18 +51,38 @@ class _Supervisor:
         if self._settings.discard and self._is_abandoned():
             remove_tree(self._settings.discard)
 
-    def _fork_keeper(self, launcher: Channel) -> Channel:
-        """Each of the two ends when the channel between them closes."""
+    def _start(self, launcher: Channel) -> tuple[Channel, list[Restarted]]:
         folder, isolated = self._settings.folder, self._settings.runtime == "containers"
         cgroup = cgroups.claim(folder, self._settings.cgroup_parent) if isolated else None
+        with protocol.listen(folder / protocol.SOCKET) as listener:
+            commands = self._start_control()  # first, as it takes the longest; it waits at the keeper's socket
+            keeper = self._fork_keeper(launcher, listener, cgroup)
+        report, _ = keeper.next_message()
+        if "error" in report:
+            raise OSError(report["error"])
+        if "egress" in report:
+            pasta = pasta_command(self._options.pasta, report["egress"])
+            commands.append(Restarted(PASTA, pasta, self._process_table, 10, can_work=host_has_a_route_out))
+            commands[-1].keep_running()
+        return keeper, commands
+
+    def _start_control(self) -> list[Restarted]:
+        if not self._settings.control:
+            return []
+        control = Restarted(CONTROL, self._settings.control, self._process_table, 2, self._options.descriptors)
+        control.keep_running()
+        return [control]
+
+    def _fork_keeper(self, launcher: Channel, listener: socket.socket, cgroup: cgroups.Cgroup | None) -> Channel:
+        """Each of the two ends when the channel between them closes."""
         ours, theirs = socket.socketpair()
-        with protocol.listen(folder / protocol.SOCKET) as listener, theirs:
+        with theirs:
             gc.freeze()  # so that the two processes go on sharing what has been imported
             if not (child := os.fork()):
                 for descriptor in (ours.detach(), launcher.socket.detach(), *self._options.descriptors):
                     os.close(descriptor)
                 self._be_keeper(Channel(theirs), listener, cgroup)
-        if isolated:  # it forks once more, into a PID namespace
+        if self._settings.runtime == "containers":  # it forks once more, into a PID namespace
             os.waitpid(child, 0)
         return Channel(ours)
 
@@ -78,22 +97,6 @@ class _Supervisor:
             sys.excepthook(type(error), error, error.__traceback__)
         finally:
             os._exit(0)
-
-    def _start_commands(self, keeper: Channel) -> list[Restarted]:
-        commands = []
-        if self._settings.control:  # it takes the longest to start, so it does not wait for the keeper
-            commands.append(
-                Restarted(CONTROL, self._settings.control, self._process_table, 2, self._options.descriptors)
-            )
-            commands[-1].keep_running()
-        report, _ = keeper.next_message()
-        if "error" in report:
-            raise OSError(report["error"])
-        if "egress" in report:
-            pasta = pasta_command(self._options.pasta, report["egress"])
-            commands.append(Restarted(PASTA, pasta, self._process_table, 10, can_work=host_has_a_route_out))
-            commands[-1].keep_running()
-        return commands
 
     def _watch(self, keeper: Channel, commands: Sequence[Restarted]) -> None:
         """Until the keeper or the tether dies, or SIGTERM comes."""
