@@ -86,12 +86,14 @@ def read(results):
 @click.option("--cluster-start", type=float, required=True, help="Seconds that the real cluster took to start.")
 def summary(results, cluster_start):
     by_side = {side: {(r["scenario"], r["run"]): r for r in read(results) if r["side"] == side} for side in SIDES}
+    for side, rows in by_side.items():
+        if rows:
+            summarise_side(side, list(rows.values()))
     ours, theirs = by_side.values()
-    pairs = [(ours[key], theirs[key]) for key in ours if key in theirs]
+    if not (pairs := [(ours[key], theirs[key]) for key in ours if key in theirs]):
+        return
     differing = [f"{a['scenario']} ({a['verdict']}, {b['verdict']})" for a, b in pairs if a["verdict"] != b["verdict"]]
     print(f"Same verdict: {len(pairs) - len(differing)} of {len(pairs)} runs", *differing, sep="\n  ")
-    for side, rows in by_side.items():
-        summarise_side(side, list(rows.values()))
     ratios = sorted(a["seconds"] / (b["seconds"] + cluster_start) for a, b in pairs)
     print(f"Embedded time over the real cluster's start and drill: median {median(ratios):.2f}, worst {ratios[-1]:.2f}")
 
