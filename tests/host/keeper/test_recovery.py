@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -16,6 +16,7 @@ from releve.failure import Failure
 from releve.host.backup.volumes import export_volumes, import_volumes
 from releve.host.keeper import cgroups, linux, protocol
 from releve.host.keeper.process_table import KEEPER, SUPERVISOR, ProcessTable, birth
+from releve.host.keeper.process_tree import children_by_parent
 from releve.host.keeper_client import launch
 from releve.node.runtime import Mount, Provisioned, SandboxSpec, Scratch
 from tests.support import needs
@@ -26,11 +27,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks into /pro
 
 
 def family_of(pid):
-    children = []
-    for each in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(FileNotFoundError, ProcessLookupError):  # a thread that has just ended
-            children += each.read_text().split()
-    return [pid, *(each for child in children for each in family_of(int(child)))]
+    """Not from each thread's list of children, which misses one that passes from an ending thread to another."""
+    return [pid, *(each for child in children_by_parent()[pid] for each in family_of(child))]
 
 
 def cgroup_folders(keeper):
@@ -77,7 +75,7 @@ async def test_however_it_ends_the_next_start_leaves_nothing_of_the_last(own_kee
     own_keeper.start()
 
     eventually(lambda: not any(map(birth, processes)))
-    assert len(processes) >= 5 and not any(map(Path.exists, folders))
+    assert len(processes) >= 6 and not any(map(Path.exists, folders))
     assert str(own_keeper.folder) not in Path("/proc/self/mounts").read_text()
     async with own_keeper.connect() as host:
         assert await host.runtime.sandboxes() == []
